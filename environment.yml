@@ -21,6 +21,7 @@ dependencies:
   - libpng
   - libwebp-base
   - giflib
+  - libtiff
   - libcurl
   - libhwy
   - nlohmann_json

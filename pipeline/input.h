@@ -39,6 +39,8 @@ struct InputOptions {
   /// Holds out this share of the data. `is_training` reads the rest, and otherwise it is what is
   /// read. A record's side follows from its name, whatever the seed.
   double validation_split = 0;
+  /// What decides a record's side. Empty takes the default.
+  std::string split_by;
   /// See `OpenOptions`.
   std::string format;
   Limits limits;
@@ -67,6 +69,13 @@ struct InputOptions {
 
   /// "bilinear" or "bicubic". Empty keeps the recipe's own.
   std::string interpolation;
+  /// Whether training mirrors half of the images. By default the recipe decides.
+  std::optional<bool> flip;
+  /// For each channel, or one for all, of pixels from 0 to 1. Empty keeps the recipe's own.
+  std::vector<double> mean;
+  std::vector<double> std;
+  /// The share of the shorter side that evaluation's central crop takes. 0 keeps the recipe's own.
+  double crop_pct = 0;
   /// How far brightness, contrast and saturation vary. It and the next four apply to training.
   double color_jitter = 0;
   /// "rand_augment", "trivial_augment", or empty.
@@ -84,6 +93,10 @@ struct InputOptions {
   bool fast_idct = false;
   /// Turns each image as its EXIF tag says.
   bool exif_orientation = false;
+  /// The colour that transparent pixels are blended on. Empty drops the alpha channel.
+  std::string background;
+  /// How many of a 16-bit image's bits are in use. 0 takes all.
+  int bits_in_use = 0;
   /// A larger image is a bad record.
   std::int64_t max_pixels = image::Decoding().max_pixels;
   /// See `image::MixOptions`. They apply to training.
