@@ -22,7 +22,7 @@ stoker_library(pipeline
     summary/batches.cpp summary/event_file.cpp summary/messages.cpp summary/projector.cpp
     summary/reader.cpp summary/writer.cpp
   HEADERS
-    array.h batch.h benchmark.h cache.h catalog.h dataset.h features.h input.h inspect.h open_options.h record.h transform.h
+    array.h batch.h benchmark.h cache.h catalog.h dataset.h defaulted.h features.h input.h inspect.h open_options.h record.h transform.h
     trace_file.h tuning.h verdict.h
     formats/example.h image/labelled.h image/mixing.h image/preview.h lc0/network.h lc0/options.h
     lc0/positions.h summary/writer.h)

@@ -45,7 +45,9 @@ Location Catalog::locate(const Identity& identity, std::uint64_t offset) const {
 std::shared_ptr<const Catalog> open_data(std::span<const std::string> patterns,
                                          const OpenOptions& options) {
   if (patterns.empty()) throw ConfigError("no data was named");
-  return detail::open_any_format(detail::expand_patterns(patterns, options.remote), options);
+  OpenOptions chosen = options;
+  if (chosen.split == "auto") chosen.split = "train";
+  return detail::open_any_format(detail::expand_patterns(patterns, options.remote), chosen);
 }
 
 }  // namespace stoker

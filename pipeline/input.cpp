@@ -168,8 +168,10 @@ std::shared_ptr<const Catalog> find_data(const InputOptions& options) {
     throw ConfigError(options.data.empty() ? "no data was named: give --data, or --dataset_dir"
                                            : "give --data or --dataset_dir, but not both");
   }
-  const OpenOptions open{options.dataset_split_name, options.format, options.limits,
-                         options.remote};
+  OpenOptions open{options.dataset_split_name, options.format, options.limits, options.remote};
+  if (open.split == "auto" && !options.is_training && options.validation_split == 0)
+    open.split = options.prefers_validation ? "validation" : "test";
+  if (open.split == "auto") open.split = "train";
   if (options.data_weights.empty()) {
     return detail::side_of_folder(
         options.data.empty()

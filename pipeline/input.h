@@ -6,12 +6,14 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "stoker/pipeline/batch.h"
 #include "stoker/pipeline/cache.h"
 #include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/defaulted.h"
 #include "stoker/pipeline/image/operations.h"
 #include "stoker/pipeline/image/recipe.h"
 #include "stoker/pipeline/lc0/options.h"
@@ -35,16 +37,24 @@ struct InputOptions {
   std::vector<double> data_weights;
   std::string dataset_dir;
   std::string dataset_name = "imagenet";
-  std::string dataset_split_name = "train";
+  /// See `OpenOptions::split`. "auto" is for training while `is_training` is on or there is a
+  /// `validation_split`, and otherwise for evaluation.
+  std::string dataset_split_name = "auto";
+  /// Makes "auto" take the validation split before the test split, as for scores during training.
+  bool prefers_validation = false;
   /// Holds out this share of the data. `is_training` reads the rest, and otherwise it is what is
-  /// read. A record's side follows from its name, whatever the seed.
+  /// read. A record's side is the same whatever the seed.
   double validation_split = 0;
-  /// What decides a record's side. Empty takes the default.
+  /// What decides the side of a record in a shard, beside its place there: the shard's "content",
+  /// which is the default, or its "name". Image files and Lc0 chunks go by their names.
   std::string split_by;
   /// See `OpenOptions`.
   std::string format;
   Limits limits;
   RemoteOptions remote;
+  bool plain_layout = false;
+  std::string labels_file;
+  std::stop_token stop;
 
   /// See `stoker::features`, or "bytes" for `as_stored`. Empty takes labelled images, unless the
   /// data is of another kind.
@@ -57,7 +67,8 @@ struct InputOptions {
   std::string preprocessing_name;
   /// 0 takes the recipe's own size.
   int image_size = 0;
-  bool is_training = true;
+  /// On, unless it is left unset and the data that was named is a test or validation split.
+  Defaulted<bool, true> is_training;
   /// 1 or 3. 0 chooses by the data and the recipe.
   int channels = 0;
   /// Leaves one channel, after the augmentation.
@@ -69,6 +80,9 @@ struct InputOptions {
 
   /// "bilinear" or "bicubic". Empty keeps the recipe's own.
   std::string interpolation;
+  /// How a picture of another size reaches `image_size` before a crop: "stretch", "shrink" or
+  /// "none". Empty is "stretch" for `lenet` and `cifarnet` on `data`, and else the recipe's own.
+  std::string resize;
   /// Whether training mirrors half of the images. By default the recipe decides.
   std::optional<bool> flip;
   /// For each channel, or one for all, of pixels from 0 to 1. Empty keeps the recipe's own.
@@ -93,7 +107,8 @@ struct InputOptions {
   bool fast_idct = false;
   /// Turns each image as its EXIF tag says.
   bool exif_orientation = false;
-  /// The colour that transparent pixels are blended on. Empty drops the alpha channel.
+  /// The colour that transparent pixels are blended on: "white", "black" or "#rrggbb". Empty drops
+  /// the alpha channel.
   std::string background;
   /// How many of a 16-bit image's bits are in use. 0 takes all.
   int bits_in_use = 0;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <stop_token>
 #include <string>
 
 namespace stoker {
@@ -26,14 +27,33 @@ struct RemoteOptions {
   std::uint64_t retries = 8;
 };
 
+/// What data is opened for, which decides the split that "auto" takes where there are several.
+enum class SplitUse : std::uint8_t {
+  training,    ///< The training split.
+  evaluation,  ///< A test split that has labels, or else the validation split.
+  validation,  ///< The same two, with the validation split first.
+  inspection,  ///< All. Images that have no labels come too, with the label -1.
+};
+
 struct OpenOptions {
-  /// Which split to take from data that has several: of IDX, CIFAR or .npy files, or of images
-  /// in sub-folders such as train/ and val/. Empty takes them all.
-  std::string split = "train";
+  /// Which split to take: "train", "validation" or "test" in any usual spelling, or the data's own
+  /// name for one. "auto" goes by `use`, and "all" or an empty name takes them all. Data that has
+  /// no splits counts as "train", and refuses other names.
+  std::string split = "auto";
   /// One of the names in `DataInfo::format`. Empty detects it from the content.
   std::string format;
   Limits limits;
   RemoteOptions remote;
+  SplitUse use = SplitUse::training;
+  /// Takes a folder as it stands: its own data files, or else each sub-folder as a class of the
+  /// files with an image's extension. No name is taken for a split unless `split` asks for one.
+  bool plain_layout = false;
+  /// The file that names the classes of all the data, or "none". Empty looks for each labels.txt.
+  std::string labels_file;
+  /// What will be subtracted from the labels. A list of names without numbers may begin there.
+  std::int64_t labels_offset = 0;
+  /// Once it is requested, listing, detection and indexing throw Cancelled.
+  std::stop_token stop;
 };
 
 }  // namespace stoker

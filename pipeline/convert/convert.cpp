@@ -115,7 +115,7 @@ class Converter {
     spool_records();
     check_no_split_is_empty();
     const std::string& name = input_.dataset_split_name;
-    plan_shards(name.empty() ? "train" : name, kept_);
+    plan_shards(name.empty() || name == "auto" ? "train" : name, kept_);
     if (is_held_out_) plan_shards(held_out_name, held_out_);
     write_shards();
     write_labels();

@@ -80,9 +80,11 @@ void add_data_flags(Flags& flags, InputOptions& options) {
       .placeholder = "DIR";
   flags.add("dataset_name", options.dataset_name,
             "imagenet, flowers, cifar10, mnist or fashion_mnist.");
-  flags.add("dataset_split_name", options.dataset_split_name,
-            "train, validation or test. It also chooses among IDX, CIFAR or .npy files, and "
-            "among images under train/ and val/.");
+  flags
+      .add("dataset_split_name", options.dataset_split_name,
+           "train, validation, test, the data's own name for a split, or all. auto is train when "
+           "training, and else a test split with labels, or the validation split.")
+      .aliases = {"split"};
   flags.add("validation_split", options.validation_split,
             "Holds out this share of the data, such as 0.2. Training reads the rest, and "
             "evaluation the part held out.");
@@ -116,8 +118,14 @@ void add_sample_flags(Flags& flags, InputOptions& options) {
                                 "The side of the square image. By default the recipe's.");
   size.aliases = {"train_image_size", "eval_image_size"};
   size.default_text = "";
-  flags.add("is_training", options.is_training,
-            "Augments the images, and sets the defaults of --shuffle and --num_epochs.");
+  flags.add({"is_training",
+             "Augments the images, and sets the defaults of --shuffle and --num_epochs. By default "
+             "on, except in eval and for a test or validation split.",
+             "", "", [&options](std::string_view text) {
+               bool value = false;
+               parse_value(text, value);
+               options.is_training = value;
+             }});
   add_positive(flags, "batch_size", options.batch_size, "Samples for each clone in one step.");
   flags.add("seed", options.seed, "Decides the order and the augmentation.");
   flags.add({"shuffle",

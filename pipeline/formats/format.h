@@ -41,6 +41,8 @@ struct ReadPlan {
   bool indexed = false;
   /// If set, it counts the files within archives that are no part of a record.
   std::atomic<std::uint64_t>* passed_over = nullptr;
+  /// Cancels what must be done before the flow can be made, such as a pass for an index.
+  std::stop_token stop;
 };
 
 struct Records {

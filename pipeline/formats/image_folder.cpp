@@ -204,9 +204,9 @@ bool is_image_file(std::string_view head) {
 }
 
 bool has_image_name(const DataFile& file) {
-  constexpr std::array<std::string_view, 15> extensions{".jpg",  ".jpeg", ".jpe", ".jfif", ".mpo",
-                                                        ".png",  ".webp", ".bmp", ".gif",  ".tif",
-                                                        ".tiff", ".ppm",  ".pgm", ".heic", ".avif"};
+  constexpr auto extensions = std::to_array<std::string_view>(
+      {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff",
+       ".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".avif"});
   return std::ranges::find(extensions, lower_case_extension(file.path)) != extensions.end();
 }
 

@@ -42,6 +42,8 @@ class Recipe:
         exif_orientation: bool = False,
         palette_indices: bool = False,
         max_pixels: int = 200000000,
+        background: tuple[int, int, int] | None = None,
+        bits_in_use: int = 0,
     ) -> Recipe: ...
     def deferred_normalize(self) -> Normalize | None:
         """What is left to the consumer of uint8 output, if anything."""
