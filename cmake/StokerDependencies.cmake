@@ -16,6 +16,8 @@ if(PkgConfig_FOUND)
   pkg_check_modules(isal QUIET IMPORTED_TARGET libisal)
   pkg_check_modules(hwy QUIET IMPORTED_TARGET libhwy)
   pkg_check_modules(webp QUIET IMPORTED_TARGET libwebp libwebpdemux)
+  pkg_check_modules(tiff QUIET IMPORTED_TARGET libtiff-4>=4.5)
+  pkg_check_modules(utf8proc QUIET IMPORTED_TARGET libutf8proc)
   pkg_check_modules(yaml QUIET IMPORTED_TARGET yaml-cpp)
 endif()
 set(Boost_FOUND "${STOKER_BOOST_INCLUDE_DIR}")
@@ -23,10 +25,11 @@ find_path(STOKER_CURL_INCLUDE_DIR curl/curl.h)
 set(curl_FOUND "${STOKER_CURL_INCLUDE_DIR}")
 
 # One message for all that is missing, by Debian's names.
-set(names TBB Boost ZLIB JPEG PNG fmt nlohmann_json PkgConfig zstd deflate isal hwy yaml webp GIF curl)
+set(names TBB Boost ZLIB JPEG PNG fmt nlohmann_json PkgConfig zstd deflate isal hwy yaml webp GIF tiff
+          utf8proc curl)
 set(packages libtbb-dev libboost-dev zlib1g-dev libjpeg-dev libpng-dev libfmt-dev nlohmann-json3-dev
              pkgconf libzstd-dev libdeflate-dev libisal-dev libhwy-dev libyaml-cpp-dev libwebp-dev
-             libgif-dev libcurl4-openssl-dev)
+             libgif-dev libtiff-dev libutf8proc-dev libcurl4-openssl-dev)
 set(missing "")
 foreach(name package IN ZIP_LISTS names packages)
   if(NOT ${name}_FOUND)

@@ -6,7 +6,7 @@ packages=(
   g++ cmake ninja-build ccache pkgconf python3-venv
   libtbb-dev libboost-dev libfmt-dev
   libzstd-dev zlib1g-dev libdeflate-dev libisal-dev libjpeg-dev libpng-dev libhwy-dev
-  libwebp-dev libgif-dev libcurl4-openssl-dev
+  libwebp-dev libgif-dev libtiff-dev libutf8proc-dev libcurl4-openssl-dev
   nlohmann-json3-dev libyaml-cpp-dev libdlpack-dev libopenmpi-dev openmpi-bin
   libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libprotobuf-dev
 )

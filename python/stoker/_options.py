@@ -13,12 +13,15 @@ class ReadingOptions(TypedDict, total=False):
     """`stoker inspect --help` explains each. One that is None keeps its default."""
 
     format: str | None
+    layout: Literal["auto", "plain"] | None
+    labels_file: Path | None
     max_record_size: int | str | None
     max_decompressed_size: int | str | None
     max_expansion: int | None
     max_nesting: int | None
     http_timeout: float | None
     http_retries: int | None
+    http_header: str | Sequence[str] | None
 
 
 class Options(ReadingOptions, total=False):
@@ -30,7 +33,9 @@ class Options(ReadingOptions, total=False):
     dataset_dir: Path | None
     dataset_name: str | None
     dataset_split_name: str | None
+    split: str | None
     validation_split: float | None
+    split_by: Literal["content", "name"] | None
     labels_offset: int | None
     num_classes: int | None
     on_error: Literal["fail", "skip"] | None
@@ -59,6 +64,11 @@ class Options(ReadingOptions, total=False):
 
     use_grayscale: bool | None
     interpolation: Literal["bilinear", "bicubic"] | None
+    resize: Literal["stretch", "shrink", "none"] | None
+    crop_pct: float | None
+    mean: float | Sequence[float] | None
+    std: float | Sequence[float] | None
+    flip: bool | None
     auto_augment: Literal["rand_augment", "trivial_augment", "none"] | None
     ra_num_ops: int | None
     ra_magnitude: int | None
@@ -69,6 +79,8 @@ class Options(ReadingOptions, total=False):
     dct_scaling: bool | None
     fast_idct: bool | None
     exif_orientation: bool | None
+    background: str | None
+    bits_in_use: int | None
     mixup_alpha: float | None
     cutmix_alpha: float | None
 
@@ -102,8 +114,7 @@ _ADVICE = {
     "sampler": "Leave it out: the loader shuffles, and takes its own rank's share.",
     "collate_fn": "The loader's map calls a function on each batch.",
     "transform": "See preprocessing_name, and stoker.read for a recipe of your own.",
-    "split": "It is dataset_split_name here.",
-    "train": "It is is_training here, and dataset_split_name chooses the split.",
+    "train": "It is split here.",
     "rank": "It is task here.",
     "world_size": "It is worker_replicas here.",
 }
@@ -120,6 +131,9 @@ def as_flags(data: Paths | None, options: Mapping[str, object]) -> list[str]:
     for name, value in options.items():
         if name != "batch_size" and name not in Options.__annotations__:
             raise _unknown(name)
+        if name == "http_header" and isinstance(value, Sequence) and not isinstance(value, str):
+            flags += [f"--{name}={header}" for header in value]  # A header may hold commas.
+            continue
         if isinstance(value, os.PathLike):
             value = os.fsdecode(value)
         elif isinstance(value, Sequence) and not isinstance(value, str):
