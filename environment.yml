@@ -26,6 +26,7 @@ dependencies:
   - libhwy
   - nlohmann_json
   - yaml-cpp
+  - libutf8proc
   # c
   - dlpack
   # trainer

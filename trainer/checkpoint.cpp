@@ -1,5 +1,6 @@
 #include "stoker/trainer/checkpoint.h"
 
+#include <algorithm>
 #include <exception>
 #include <fstream>
 #include <iterator>
