@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 namespace stoker {
 
@@ -25,6 +26,10 @@ struct RemoteOptions {
   std::chrono::duration<double> timeout = std::chrono::seconds(30);
   /// How many requests in a row may fail and be made again, each going on from the last byte.
   std::uint64_t retries = 8;
+  /// Sent with each request, as in "Authorization: Bearer $HF_TOKEN". Each must take its value from
+  /// an environment variable, which is read when the data is opened. No redirect takes them to
+  /// another server.
+  std::vector<std::string> headers;
 };
 
 /// What data is opened for, which decides the split that "auto" takes where there are several.

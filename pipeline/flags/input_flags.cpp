@@ -88,6 +88,11 @@ void add_data_flags(Flags& flags, InputOptions& options) {
   flags.add("validation_split", options.validation_split,
             "Holds out this share of the data, such as 0.2. Training reads the rest, and "
             "evaluation the part held out.");
+  flags
+      .add("split_by", options.split_by,
+           "What decides the side of a shard's record: the shard's content, by default, or its "
+           "name.")
+      .placeholder = "WORD";
   flags.add("labels_offset", options.labels_offset, "Subtracted from every label.");
   flags
       .add("num_classes", options.num_classes,
@@ -288,6 +293,12 @@ void add_reading_flags(Flags& flags, InputOptions& options) {
              }});
   flags.add("http_retries", remote.retries,
             "How many requests in a row may fail and be made again, each from the last byte.");
+  flags.add({.name = "http_header",
+             .help = "A header for each request, with its value from an environment variable: "
+                     "'Authorization: Bearer $HF_TOKEN', in single quotes. Can be repeated.",
+             .placeholder = "'NAME: $VARIABLE'",
+             .set = [&remote](std::string_view text) { remote.headers.emplace_back(text); },
+             .repeatable = true});
 }
 
 void add_input_flags(Flags& flags, InputOptions& options) {
