@@ -32,6 +32,11 @@ std::vector<std::string> values_of(const YAML::Node& node, const ConfigEntry& en
   return values;
 }
 
+bool is_table(const YAML::Node& node) {
+  const auto is_map = [](const YAML::Node& item) { return item.IsMap(); };
+  return node.IsMap() || (node.IsSequence() && std::any_of(node.begin(), node.end(), is_map));
+}
+
 void add_entries(const YAML::Node& map, const std::string& path, const std::string& prefix,
                  bool has_sections, std::vector<ConfigEntry>& entries) {
   for (const auto& setting : map) {
@@ -44,8 +49,9 @@ void add_entries(const YAML::Node& map, const std::string& path, const std::stri
     if (setting.second.IsMap() && entry.name == "dataset") {
       throw ConfigError(entry.place + "this looks like Lc0's configuration, which goes in --cfg.");
     }
-    entry.values = values_of(setting.second, entry);
-    if (!entry.values.empty()) entries.push_back(std::move(entry));
+    entry.is_table = !prefix.empty() && is_table(setting.second);
+    if (!entry.is_table) entry.values = values_of(setting.second, entry);
+    if (entry.is_table || !entry.values.empty()) entries.push_back(std::move(entry));
   }
 }
 
@@ -65,6 +71,15 @@ std::string false_space_in(std::string_view text) {
   return fmt::format(". Line {} has a no-break space: type a plain one there.", line_at(at));
 }
 
+// To YAML, "C:\data" has an escape that does not exist, and "C:\Users" one that lacks its digits.
+std::string advice_for(const YAML::Exception& error, std::string_view text) {
+  if (!error.msg.starts_with(YAML::ErrorMsg::INVALID_ESCAPE) &&
+      !error.msg.starts_with(YAML::ErrorMsg::INVALID_HEX)) {
+    return false_space_in(text);
+  }
+  return ". Between double quotes a backslash begins an escape: put a path in single quotes.";
+}
+
 std::vector<ConfigEntry> entries_of(const std::string& text, const std::string& path,
                                     bool has_sections) {
   std::vector<ConfigEntry> entries;
@@ -77,30 +92,9 @@ std::vector<ConfigEntry> entries_of(const std::string& text, const std::string& 
     }
   } catch (const YAML::Exception& error) {
     throw ConfigError(place_of(path, error.mark) + "this is not valid YAML: " + error.msg +
-                      false_space_in(text));
+                      advice_for(error, text));
   }
   return entries;
-}
-
-bool has_lone_backslash(std::string_view text) {
-  for (std::size_t at = 0; (at = text.find('\\', at)) != std::string_view::npos; at += 2) {
-    if (!text.substr(at).starts_with(R"(\\)")) return true;
-  }
-  return false;
-}
-
-// To YAML, "C:\new\data" has a line break in it, and an escape that does not exist.
-std::string with_quoted_paths_escaped(std::string_view text) {
-  std::string escaped;
-  for (std::size_t open = 0; (open = text.find('"')) != std::string_view::npos;) {
-    const std::size_t close = std::min(text.find_first_of("\"\n", open + 1), text.size() - 1);
-    const std::string_view quoted = text.substr(open, close + 1 - open);
-    const bool is_path = has_lone_backslash(quoted);
-    escaped += text.substr(0, open);
-    for (const char letter : quoted) escaped.append(is_path && letter == '\\' ? 2 : 1, letter);
-    text.remove_prefix(close + 1);
-  }
-  return escaped += text;
 }
 
 }  // namespace
@@ -110,7 +104,7 @@ std::vector<ConfigEntry> read_config_file(const std::string& path) {
 }
 
 std::vector<ConfigEntry> read_config_sections(const std::string& path) {
-  return entries_of(with_quoted_paths_escaped(read_text_file(path)), path, /*has_sections=*/true);
+  return entries_of(read_text_file(path), path, /*has_sections=*/true);
 }
 
 std::string config_text(const std::vector<ConfigEntry>& entries) {

@@ -9,12 +9,21 @@
 
 #include "stoker/pipeline/formats/shards.h"
 #include "stoker/pipeline/formats/side_files.h"
+#include "stoker/runtime/detail/utf8.h"
 
 namespace stoker::detail {
 namespace {
 
-bool is_utf16(std::string_view head) {
-  return head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff");
+// A file whose lines end in CR alone would be one long line. Among other lines, a stray CR is part
+// of its line, as it is for other tools.
+bool has_inner_cr(std::string_view line) {
+  return line.substr(0, line.find_last_not_of('\r') + 1).find('\r') != std::string_view::npos;
+}
+
+[[noreturn]] void refuse_line_ends() {
+  throw DataError(
+      "the line ends are CR alone, and only LF and CRLF end a line. Convert them, as with "
+      "tr '\\r' '\\n'.");
 }
 
 class LineReader final : public Reader<Record> {
@@ -33,9 +42,11 @@ class LineReader final : public Reader<Record> {
       if (!in_) open(out.stop_token());
       do {
         if (!in_->fill(1, out.wanted_bytes())) {
+          if (out.record() == 0 && has_inner_cr(begun_)) refuse_line_ends();
           if (!begun_.empty()) give("", out);
           return false;
         }
+        if (out.record() == 0) check_first_line();
         take_buffered(out);
       } while (!out.full() && !dropping_);
       return true;
@@ -59,12 +70,24 @@ class LineReader final : public Reader<Record> {
     skip_to(*in_, start_);
     if (start_ > 0) return;
     in_->fill(3);
-    if (is_utf16(buffered())) throw DataError("the text is in UTF-16. Save it as UTF-8.");
     if (buffered().starts_with("\xef\xbb\xbf")) in_->consume(3);
   }
 
   std::string_view buffered() const {
     return {reinterpret_cast<const char*>(in_->buffered().data()), in_->buffered().size()};
+  }
+
+  // What is wrong here is wrong with the whole file, so none of it may be read as lines.
+  void check_first_line() {
+    const std::string_view part = buffered().substr(0, buffered().find('\n'));
+    if (part.find('\0') != std::string_view::npos) {
+      throw DataError("the file is not text in UTF-8: it has zero bytes. Save it as UTF-8.");
+    }
+    const bool too_long = begun_.size() + part.size() > longest_;
+    if (!too_long && part.size() == buffered().size()) return;
+    if (has_inner_cr(begun_ + std::string(part)) && (too_long || !in_->fill(part.size() + 2))) {
+      refuse_line_ends();
+    }
   }
 
   // Up to the end of a line, or of the buffer.
@@ -92,9 +115,16 @@ class LineReader final : public Reader<Record> {
     const bool shares = begun_.empty() && last.size() <= tuning_.share_limit;
     std::string_view line = begun_.empty() ? last : std::string_view(begun_ += last);
     if (line.ends_with('\r')) line.remove_suffix(1);
-    out.add(
-        {.bytes = shares ? in_->share(0, line.size()) : Buffer::copy_of(line), .offset = offset},
-        next);
+    if (is_utf8(line)) {
+      out.add(
+          {.bytes = shares ? in_->share(0, line.size()) : Buffer::copy_of(line), .offset = offset},
+          next);
+    } else {
+      out.add_bad(
+          DataError({file_->path, out.record(), offset},
+                    "the line is not UTF-8. Save the file as UTF-8, or convert it with iconv."),
+          next);
+    }
     begun_.clear();
   }
 
@@ -127,10 +157,9 @@ class LinesCatalog final : public ShardCatalog {
 
 }  // namespace
 
-bool suits_lines(const DataFile& file, std::string_view head) {
+bool suits_lines(const DataFile& file, std::string_view /*head*/) {
   constexpr std::array extensions{".txt", ".text", ".jsonl", ".ndjson", ".tsv"};
-  return std::ranges::find(extensions, extension_when_unpacked(file)) != extensions.end() &&
-         (is_utf16(head) || head.find('\0') == std::string_view::npos);
+  return std::ranges::find(extensions, extension_when_unpacked(file)) != extensions.end();
 }
 
 std::shared_ptr<const Catalog> open_lines(std::vector<DataFile> files, const OpenOptions& options) {

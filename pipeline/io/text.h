@@ -8,9 +8,8 @@
 
 namespace stoker::detail {
 
-/// A text file as people save them, in UTF-8 with "\n" line ends. It may have had a byte order
-/// mark, the line ends of Windows or old Macs, UTF-16, or Latin-1. Throws
-/// ConfigError if it cannot be read.
+/// A file of UTF-8, without a byte order mark and with "\n" for each line end. Throws ConfigError
+/// if it cannot be read, or is in another encoding.
 std::string read_text_file(const std::string& path);
 
 /// Without the spaces, tabs and no-break spaces at either end.

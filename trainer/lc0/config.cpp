@@ -26,6 +26,11 @@ using Keys = std::map<std::string, Setter>;
 
 template <class T>
 T parsed(std::string_view written) {
+  if (written.find_first_of("\a\b\t\n\v\f\r\x1b") != std::string_view::npos) {
+    throw ConfigError(
+        "it has a control character. Between double quotes a backslash begins an escape: put a "
+        "path in single quotes");
+  }
   std::string text(written);
   std::erase_if(text,
                 [](char letter) { return std::is_arithmetic_v<T> && letter == '_'; });  // 100_000
@@ -246,7 +251,19 @@ Config read_config(const std::filesystem::path& path,
   detail::Values input_train;
   const detail::Keys keys = detail::all_keys(config, input_train);
   std::set<std::string> seen;
-  for (const detail::ConfigEntry& entry : stoker::detail::read_config_sections(path)) {
+  std::vector<detail::ConfigEntry> entries = stoker::detail::read_config_sections(path);
+  // A transformer's file has other keys that Stoker lacks, and no use is served by mending those.
+  std::ranges::stable_partition(entries, [](const detail::ConfigEntry& entry) {
+    return entry.name == "model.encoder_layers";
+  });
+  for (const detail::ConfigEntry& entry : entries) {
+    if (entry.is_table) {
+      throw ConfigError(fmt::format(
+          "{}{} is a table, and no key that Stoker knows takes one.{}", entry.place, entry.name,
+          entry.name == "training.loss_weights"
+              ? " Set policy_loss_weight, value_loss_weight and moves_left_loss_weight."
+              : ""));
+    }
     const auto key = keys.find(entry.name);
     std::string notice;
     try {
