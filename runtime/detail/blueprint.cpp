@@ -93,6 +93,19 @@ std::exception_ptr not_for_skipping(const std::exception_ptr& error) {
   }
 }
 
+std::exception_ptr only_bad_records(const std::exception_ptr& last) {
+  try {
+    std::rethrow_exception(last);
+  } catch (const DataError& bad) {
+    return std::make_exception_ptr(
+        Error(std::string("the same bad records keep coming, with nothing to deliver between them. "
+                          "The last is ") +
+              bad.what()));
+  } catch (...) {
+    return last;
+  }
+}
+
 void check(const ShareOptions& options) {
   if (options.batch_size == 0 || options.num_clones == 0 || options.worker_replicas == 0) {
     throw ConfigError("batch_size, num_clones and worker_replicas must each be at least 1");

@@ -47,6 +47,8 @@ enum class Purpose : std::uint8_t {
 
 /// Makes a DataError one that stops the run, for a stage that is `in_step`.
 std::exception_ptr not_for_skipping(const std::exception_ptr& error);
+/// Makes a DataError one that stops the run, for a source that gives nothing else for ever.
+std::exception_ptr only_bad_records(const std::exception_ptr& last);
 
 /// One task of one stage.
 class Job {

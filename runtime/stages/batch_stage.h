@@ -15,6 +15,7 @@
 
 #include "stoker/runtime/detail/stage.h"
 #include "stoker/runtime/stages/batch_ledger.h"
+#include "stoker/runtime/stages/drought.h"
 
 namespace stoker::detail {
 
@@ -76,6 +77,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
         ledger_(rules.whole_steps) {}
 
   void start(const Settings& settings) override {
+    endless_ = settings.endless;
     assembler_.start(settings);
     batch_bytes_ = assembler_.expected_bytes(rules_.size);
   }
@@ -182,6 +184,8 @@ class BatchStage final : public Producer<typename Assembler::Output> {
   std::uint64_t forget(std::uint64_t ordinal) override { return ledger_.forget(ordinal); }
 
  private:
+  static constexpr std::uint64_t most_failures = 256;  // In a row, if they span a whole epoch.
+
   std::size_t rows_for_one_job() const noexcept { return std::min(grain_.size(), rules_.size); }
   std::size_t drafts() const noexcept { return plans_.size() + (sealing_ ? 1 : 0); }
   bool has_open_plan() const noexcept {
@@ -236,12 +240,20 @@ class BatchStage final : public Producer<typename Assembler::Output> {
         continue;
       }
       if (hole->error) {
-        seal.outputs.add_failure(hole->identity, hole->error);
+        seal.outputs.add_failure(hole->identity, error_of(*hole));
         seal.entries.push_back({batch_begin_, end, true});
       }
       ++hole;
     }
     if (rules_.whole_steps && batch_begin_ < sealed_inputs_) give_carry(sealed_inputs_, seal);
+  }
+
+  // With whole steps, empty batches lie between the failures. The consumer's end takes each for a
+  // delivery, so it is here that endless data with no sound record has to be noticed.
+  std::exception_ptr error_of(const Hole& hole) {
+    if (!rules_.whole_steps || !endless_) return hole.error;
+    const bool hopeless = drought_.hopeless_after(carried_, hole.identity.epoch);
+    return hopeless ? only_bad_records(hole.error) : hole.error;
   }
 
   Draft& carry() {
@@ -256,6 +268,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
 
   void give(Draft&& draft, std::size_t rows, std::uint64_t end, Seal& seal) {
     const Identity identity = rows > 0 ? assembler_.identity(draft, 0) : Identity();
+    if (rows > 0) drought_ = Drought(most_failures);
     try {
       seal.outputs.add(identity, assembler_.finish(std::move(draft), rows));
     } catch (...) {
@@ -273,12 +286,14 @@ class BatchStage final : public Producer<typename Assembler::Output> {
   std::uint64_t taken_ = 0;
   std::uint64_t holes_to_close_ = 0;
   std::size_t batch_bytes_ = 0;  // 0 until it is known.
+  bool endless_ = false;
   bool sealing_ = false;
   bool has_carry_ = false;
 
   // The sealing job's.
   std::optional<Draft> carry_;
   std::size_t carried_ = 0;
+  Drought drought_{most_failures};
   std::uint64_t batch_begin_ = 0;
   std::uint64_t sealed_inputs_ = 0;
 };
