@@ -17,6 +17,8 @@ class Allocator {
   /// Returns memory aligned to at least 64 bytes, or throws.
   virtual void* allocate(std::size_t size) = 0;
   virtual void deallocate(void* memory, std::size_t size) noexcept = 0;
+  /// The bytes that the live allocations take beyond their sizes, which the memory budget counts.
+  virtual std::size_t overhead() const noexcept { return 0; }
 };
 
 namespace detail {

@@ -94,6 +94,7 @@ BatchAssembler::BatchAssembler(std::shared_ptr<const Catalog> catalog,
 
 void BatchAssembler::start(const Settings& settings) {
   if (cache_) cache_->start();
+  allocator_ = settings.allocator;
   key_ = Random{settings.seed, static_cast<std::uint64_t>(Purpose::transform)}.next();
   for (std::size_t i = 0; i < fields_.size(); ++i) {
     pools_.emplace_back(PoolOptions{.max_idle_bytes = settings.memory_budget / 16,
@@ -111,7 +112,7 @@ std::size_t BatchAssembler::expected_bytes(std::size_t rows) const {
 }
 
 std::size_t BatchAssembler::held_bytes() const {
-  return cache_ ? cache_->held_bytes() : 0;
+  return (cache_ ? cache_->held_bytes() : 0) + (allocator_ ? allocator_->overhead() : 0);
 }
 
 void BatchAssembler::note_spare(std::size_t bytes, std::size_t batch_bytes) {

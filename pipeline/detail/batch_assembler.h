@@ -76,6 +76,7 @@ class BatchAssembler {
   std::shared_ptr<const Catalog> catalog_;
   std::shared_ptr<const Transform> transform_;
   std::shared_ptr<ImageCache> cache_;
+  std::shared_ptr<Allocator> allocator_;
   std::vector<Field> fields_;
   std::deque<BufferPool> pools_;  // One for each field.
   std::unique_ptr<IdleWriters> idle_ = std::make_unique<IdleWriters>();

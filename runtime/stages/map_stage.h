@@ -29,7 +29,8 @@ struct Prepared {
 };
 
 /// Applies `body(In&&, Chunk<Out>&, Context&)` to many elements at once, and keeps their order. It
-/// serves map, filter and one-to-many.
+/// serves map, filter and one-to-many. A body whose settings decide the order can have
+/// `save(StateWriter&)` and `restore(StateReader&)`.
 ///
 /// Each job has a place in `results_` from when it is claimed, and results leave from the front. A
 /// slow element holds back the output, but not the work on the elements behind it. A job whose
@@ -148,9 +149,12 @@ class MapStage final : public Producer<Out> {
   }
 
   Progress save(const Progress& output, StateWriter& state) const override {
-    return ledger_ ? ledger_->save(output, state) : output;
+    Progress input = ledger_ ? ledger_->save(output, state) : output;
+    if constexpr (requires { body_.save(state); }) body_.save(state);
+    return input;
   }
   void restore(StateReader& state) override {
+    if constexpr (requires { body_.restore(state); }) body_.restore(state);
     if (ledger_) ledger_->restore(state);
   }
   std::uint64_t forget(std::uint64_t ordinal) override {
