@@ -6,6 +6,7 @@
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -26,6 +27,15 @@ class Source {
   /// Changes when the data does, but not when it moves. State saved with another is refused.
   virtual std::string fingerprint() const = 0;
 
+  /// Whether a state with the fingerprint `saved` is of this data. It may throw StateMismatch where
+  /// it can say more.
+  virtual bool is_same_data(std::string_view saved) const { return saved == fingerprint(); }
+
+  /// Hashes of samples of the data's bytes, taken when a pipeline starts. They show a change that
+  /// keeps the fingerprint. A state is refused if they differ from its own, as far as both lists
+  /// go, so a source that can see only some of its samples may return a shorter list.
+  virtual std::vector<std::uint64_t> content_hashes() const { return {}; }
+
   /// Called once, before any read. Returns the bytes that the source will hold of the budget.
   virtual std::size_t prepare(std::size_t /*memory_budget*/) { return 0; }
 };
@@ -37,6 +47,11 @@ class IndexedSource : public Source {
   using Output = T;
 
   virtual std::uint64_t size() const = 0;
+
+  /// Whether it must make a pass over the data before it knows its `size`. The running pipeline
+  /// then calls `build_index` first, on a thread that may wait, and cancels it through `stop`.
+  virtual bool needs_index() const { return false; }
+  virtual void build_index(const std::stop_token& /*stop*/) {}
 
   /// Called from many threads at once. A DataError marks this record as bad. A call that waits
   /// should watch `stop`.

@@ -31,9 +31,7 @@ template <class User>
 auto from_index(std::shared_ptr<User> source, const SourceOptions& options = {}) {
   if (!source) throw ConfigError("the source is null");
   const std::shared_ptr<IndexedSource<typename User::Output>> indexed = std::move(source);
-  auto indices = std::make_unique<detail::IndexStage>(
-      indexed, indexed->size(), [indexed](std::uint64_t index) { return indexed->identify(index); },
-      options.num_epochs);
+  auto indices = std::make_unique<detail::IndexStage>(indexed, options.num_epochs);
   return detail::flow_of(
       detail::Chain<std::uint64_t>::from(detail::Blueprint::for_source(options, /*indexed=*/true),
                                          std::move(indices))

@@ -12,18 +12,20 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/formats/labels.h"
+#include "stoker/pipeline/formats/npy_images.h"
 #include "stoker/pipeline/formats/npy_values.h"
 #include "stoker/pipeline/formats/rows.h"
 #include "stoker/pipeline/formats/side_files.h"
 #include "stoker/pipeline/formats/splits.h"
+#include "stoker/pipeline/io/byte_reader.h"
 
 namespace stoker::detail {
 namespace {
 
 struct NpyFile {
-  NpyFile(const DataFile& file, const Limits& limits)
+  NpyFile(const DataFile& file, const OpenOptions& options)
       : header(std::make_shared<NpyHeader>(
-            in_file(file, [&] { return read_npy_header(file, limits); }))) {
+            in_file(file, [&] { return read_npy_header(file, options.limits); }))) {
     const Shape& shape = header->shape;
     const Shape row(shape.begin() + (shape.empty() ? 0 : 1), shape.end());
     if (element_count(row) == 0) {
@@ -38,7 +40,7 @@ struct NpyFile {
         return gather_npy_row(*of, all, index);
       };
     }
-    rows.measure(claimed, limits);
+    rows.measure(claimed, options.limits, options.stop);
   }
 
   std::shared_ptr<const NpyHeader> header;
@@ -117,36 +119,78 @@ Buffer all_labels(const NpyFile& labels, NpyFile& values) {
   return converted;
 }
 
-// Height, width and channels, or nothing unless these are images and their classes.
-Shape labelled_image_shape(const NpyFile& values, const NpyFile& labels) {
-  const char kind = labels.header->members[0].kind;
-  const NpyMember& pixel = values.header->members[0];
-  Shape shape = values.fields[0].shape;
-  if (shape.size() == 2) shape.push_back(1);
-  const bool images = pixel.kind == 'u' && values.header->item_size == 1 && shape.size() == 3 &&
-                      shape[0] < 65536 && shape[1] < 65536 && shape[2] <= 4 && shape[2] != 2;
-  const bool classes =
-      (kind == 'i' || kind == 'u' || kind == 'b') && element_count(labels.fields[0].shape) == 1;
-  return images && classes ? shape : Shape();
+bool holds_numbers(const NpyFile& file) {
+  const std::vector<NpyMember>& members = file.header->members;
+  return members.size() == 1 && members[0].kind != 'S' && members[0].kind != 'U' &&
+         members[0].size * element_count(members[0].shape) == file.header->item_size;
 }
 
-std::vector<std::int64_t> as_classes(const Buffer& labels, DType dtype) {
-  const Array array(dtype, {std::ssize(labels) / static_cast<std::int64_t>(size_of(dtype))},
-                    labels);
-  const auto widened = [](auto values) {
-    return std::vector<std::int64_t>(values.begin(), values.end());
+// Stored items, as values of the one field's type.
+Buffer values_in(const NpyHeader& header, DType dtype, std::span<const std::byte> items) {
+  Buffer values(items.size() / header.members[0].size * size_of(dtype));
+  convert_npy_items(header, items, values.data());
+  return values;
+}
+
+// A megabyte of its values: from all over the file, or from the start of a stream.
+Buffer sample_of_values(const NpyFile& file, const std::stop_token& stop) {
+  constexpr std::uint64_t pieces = 16;
+  const RowFile& rows = file.rows;
+  const std::uint64_t item = file.header->item_size;
+  const std::uint64_t items = rows.rows * rows.row_size / item;
+  const std::uint64_t each = std::max<std::uint64_t>((std::uint64_t{64} << 10U) / item, 1);
+  BufferPool pool;
+  ByteReader in(File(rows.file, stop), rows.compression, pool);
+  const std::uint64_t step = in.can_seek() ? std::max(items / pieces, each) : each;
+  std::vector<std::byte> stored;
+  for (std::uint64_t first = 0; first < std::min(items, pieces * step); first += step) {
+    const std::size_t length = std::min(each, items - first) * item;
+    if (!in.skip(rows.header_size + first * item - in.offset()) || !in.fill(length)) break;
+    stored.insert(stored.end(), in.buffered().data(), in.buffered().data() + length);
+  }
+  return values_in(*file.header, file.fields[0].dtype, stored);
+}
+
+std::optional<PixelForm> pixel_form_in(const NpyFile& values, const std::stop_token& stop) {
+  if (!holds_numbers(values) || values.header->members[0].kind == 'b') return std::nullopt;
+  const Field& row = values.fields[0];
+  std::optional<PixelForm> form = pixel_form_of(row);
+  if (!form || row.dtype == DType::uint8) return form;
+  try {
+    return with_range_of(*form, row, sample_of_values(values, stop).span());
+  } catch (const DataError&) {
+    return std::nullopt;  // As arrays, the damage is reported in its turn.
+  }
+}
+
+// Makes the rows labelled images, if that is what they are. `all` are the labels.
+std::optional<DataInfo> as_labelled_images(NpyFile& values, const NpyFile& labels,
+                                           const Buffer& all, const OpenOptions& options) {
+  const Field& label = labels.fields[0];
+  if (!holds_numbers(labels) || !pixel_form_of(values.fields[0])) return std::nullopt;
+  std::optional<std::vector<std::int64_t>> classes = classes_in(label, all.span());
+  const auto form = classes ? pixel_form_in(values, options.stop) : std::nullopt;
+  if (!form) return std::nullopt;
+  DataInfo info{.encoding = Encoding::pixels, .shape = form->shape};
+  if (element_count(label.shape) > 1) info.classes = label.shape[0];
+  values.rows.labels = std::move(*classes);
+  values.rows.is_interpreted =
+      !form->is_plain() || info.classes || labels.header->members[0].kind == 'f';
+  if (form->is_plain()) return info;
+  values.rows.convert = [header = values.header, form = *form](const Buffer& stored,
+                                                               std::uint64_t /*row*/) {
+    return form.to_pixels(
+        (is_native(*header) ? stored : values_in(*header, form.dtype, stored.span())).span());
   };
-  if (dtype == DType::uint8) return widened(array.as<std::uint8_t>());
-  return dtype == DType::int32 ? widened(array.as<std::int32_t>())
-                               : widened(array.as<std::int64_t>());
+  return info;
 }
 
-// What the file's records are, as a DataInfo with only its encoding, shape and fields.
-DataInfo make_records(NpyFile& values, const std::optional<NpyFile>& labels) {
+// What the file's records are, as a DataInfo with only its encoding, shape, classes and fields.
+DataInfo make_records(NpyFile& values, const std::optional<NpyFile>& labels,
+                      const OpenOptions& options) {
   const Buffer all = labels ? all_labels(*labels, values) : Buffer();
-  if (Shape shape = labels ? labelled_image_shape(values, *labels) : Shape(); !shape.empty()) {
-    values.rows.labels = as_classes(all, labels->fields[0].dtype);
-    return {.encoding = Encoding::pixels, .shape = std::move(shape)};
+  if (labels && options.format != "arrays") {
+    if (auto images = as_labelled_images(values, *labels, all, options)) return *images;
   }
   DataInfo info{.encoding = Encoding::arrays, .fields = values.fields};
   const std::size_t label_size = labels ? bytes_of_fields(labels->fields) : 0;
@@ -185,16 +229,18 @@ std::shared_ptr<const Catalog> open_npy(std::vector<DataFile> files, const OpenO
   std::vector<DataFile> label_files;
   for (std::size_t i = 0; i < files.size(); ++i) {
     if (are_labels.contains(files[i].path)) continue;
-    NpyFile values(files[i], options.limits);
+    NpyFile values(files[i], options);
     std::optional<NpyFile> labels;
-    if (labels_of[i]) labels.emplace(label_files.emplace_back(*labels_of[i]), options.limits);
-    const DataInfo own = make_records(values, labels);
+    if (labels_of[i]) labels.emplace(label_files.emplace_back(*labels_of[i]), options);
+    const DataInfo own = make_records(values, labels, options);
     if (parts.empty()) info = own;
+    info.classes = std::max(info.classes, own.classes);
     if (describe_records(own) != describe_records(info)) {
       throw ConfigError(fmt::format(
           "the rows of one data set must be alike, but {} has {} and {} has {}. Name only some of "
-          "the files.",
-          parts[0].file.path, describe_records(info), files[i].path, describe_records(own)));
+          "the files{}.",
+          parts[0].file.path, describe_records(info), files[i].path, describe_records(own),
+          own.encoding == info.encoding ? "" : ", or take all as they are with --format=arrays"));
     }
     parts.push_back(std::move(values.rows));
   }

@@ -8,6 +8,7 @@
 
 #include "stoker/pipeline/detail/located.h"
 #include "stoker/pipeline/io/byte_reader.h"
+#include "stoker/pipeline/io/content_sample.h"
 #include "stoker/runtime/detail/units.h"
 #include "stoker/runtime/sources.h"
 
@@ -34,12 +35,16 @@ bool gzip_has_size(const RowFile& part, std::uint64_t size) {
 }
 
 // Counts no further than just beyond `most`.
-std::uint64_t size_of_stream(RowFile& part, std::uint64_t most, const Limits& limits) {
+std::uint64_t size_of_stream(RowFile& part, std::uint64_t most, const Limits& limits,
+                             const std::stop_token& stop) {
   BufferPool pool;
-  ByteReader in(File(part.file), part.compression, pool);
+  ByteReader in(File(part.file, stop), part.compression, pool);
   in.limit_expansion(limits.max_expansion);
   try {
-    while (in.offset() <= most && in.fill(1, row_piece)) in.consume(in.buffered().size());
+    while (in.offset() <= most && in.fill(1, row_piece)) {
+      if (stop.stop_requested()) throw Cancelled("opening the data was cancelled");
+      in.consume(in.buffered().size());
+    }
   } catch (const CutShort& error) {
     part.problem = error.what();
   }
@@ -47,25 +52,47 @@ std::uint64_t size_of_stream(RowFile& part, std::uint64_t most, const Limits& li
 }
 
 std::uint64_t unpacked_size(RowFile& part, std::optional<std::uint64_t> expected,
-                            const Limits& limits) {
+                            const Limits& limits, const std::stop_token& stop) {
   const std::uint64_t most = limits.max_decompressed_size;
   const bool known = expected && (*expected > most || gzip_has_size(part, *expected));
   const std::uint64_t size =
-      known ? *expected : size_of_stream(part, expected.value_or(most), limits);
+      known ? *expected : size_of_stream(part, expected.value_or(most), limits, stop);
   if (size <= most) return size;
   throw DataError(fmt::format("it unpacks to {} or more, above --max_decompressed_size={}",
                               format_bytes(size), format_bytes(most)));
 }
 
-class RowSource final : public CatalogSource<IndexedSource<Record>> {
+class RowSource final : public IndexedSource<Record> {
  public:
   /// The parts are the catalog's.
   RowSource(std::shared_ptr<const Catalog> data, std::span<const RowFile> parts)
-      : CatalogSource(std::move(data)), parts_(parts), firsts_{0}, starts_{0} {
+      : catalog_(std::move(data)), parts_(parts), firsts_{0}, starts_{0} {
     for (const RowFile& part : parts) {
       firsts_.push_back(firsts_.back() + part.rows + (part.problem.empty() ? 0 : 1));
       starts_.push_back(starts_.back() + part.rows * part.row_size);
     }
+  }
+
+  std::string name() const override { return catalog_->name(); }
+
+  // The same files give other batches as arrays, so a state suits only one of the two readings.
+  std::string fingerprint() const override {
+    return catalog_->fingerprint().append(is_interpreted() ? as_images : "");
+  }
+
+  bool is_same_data(std::string_view saved) const override {
+    const bool was_interpreted = saved.ends_with(as_images);
+    if (was_interpreted) saved.remove_suffix(as_images.size());
+    if (saved != catalog_->fingerprint()) return false;
+    if (was_interpreted == is_interpreted()) return true;
+    throw StateMismatch(fmt::format("the state was saved when {} was read as {}", name(),
+                                    was_interpreted
+                                        ? "labelled images. Leave out --format=arrays."
+                                        : "plain arrays. --format=arrays reads it so again."));
+  }
+
+  std::vector<std::uint64_t> content_hashes() const override {
+    return sample_content(catalog_->files());
   }
 
   // What does not fit in memory, and cannot seek, is unpacked into the temporary folder.
@@ -107,7 +134,7 @@ class RowSource final : public CatalogSource<IndexedSource<Record>> {
     const RowFile& part = parts_[identity.file];
     const std::uint64_t row = identity.record;
     Record record{.offset = part.header_size + row * part.row_size};
-    return at_record(catalog(), identity, record.offset, [&] {
+    return at_record(*catalog_, identity, record.offset, [&] {
       if (row == part.rows) throw DataError(part.problem);
       if (!part.labels.empty()) record.label = part.labels[row];
       record.unfetched = memory_ ? 0 : part.row_size;
@@ -133,6 +160,11 @@ class RowSource final : public CatalogSource<IndexedSource<Record>> {
   }
 
  private:
+  static constexpr std::string_view as_images = ":as-images";
+
+  bool is_interpreted() const { return std::ranges::any_of(parts_, &RowFile::is_interpreted); }
+
+  std::shared_ptr<const Catalog> catalog_;
   std::span<const RowFile> parts_;
   std::vector<std::uint64_t> firsts_;  // The index of each part's first record.
   std::vector<std::uint64_t> starts_;  // Of each part's rows, in one of the next two.
@@ -142,7 +174,8 @@ class RowSource final : public CatalogSource<IndexedSource<Record>> {
 
 }  // namespace
 
-void RowFile::measure(std::optional<std::uint64_t> claimed, const Limits& limits) {
+void RowFile::measure(std::optional<std::uint64_t> claimed, const Limits& limits,
+                      const std::stop_token& stop) {
   in_file(file, [&] {
     if (row_size > limits.max_record_size) {
       throw DataError(fmt::format("each record has {} bytes, above --max_record_size={}", row_size,
@@ -151,7 +184,7 @@ void RowFile::measure(std::optional<std::uint64_t> claimed, const Limits& limits
     const std::uint64_t expected = header_size + claimed.value_or(0) * row_size;
     const std::uint64_t size =
         is_stream(*this)
-            ? unpacked_size(*this, claimed ? std::optional(expected) : std::nullopt, limits)
+            ? unpacked_size(*this, claimed ? std::optional(expected) : std::nullopt, limits, stop)
             : file.size;
     rows = std::min(claimed.value_or(UINT64_MAX), (size - std::min(size, header_size)) / row_size);
     if (claimed ? size < expected : size != header_size + rows * row_size) {

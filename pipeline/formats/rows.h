@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,8 @@ namespace stoker::detail {
 struct RowFile {
   /// Finds how many of the `claimed` rows it has, or of any number if none is claimed, and what is
   /// wrong with it. A stream may take a pass. Throws DataError if no row can be read.
-  void measure(std::optional<std::uint64_t> claimed, const Limits& limits);
+  void measure(std::optional<std::uint64_t> claimed, const Limits& limits,
+               const std::stop_token& stop = {});
   /// Passes all the rows' bytes to `take`, in pieces of any size. Throws DataError.
   void read(const std::function<void(std::span<const std::byte>)>& take) const;
 
@@ -31,6 +33,8 @@ struct RowFile {
   std::vector<std::int64_t> labels;
   /// If set, it makes a record's bytes of a row's. It may throw DataError.
   std::function<Buffer(const Buffer& stored, std::uint64_t row)> convert;
+  /// Whether the rows are arrays that were taken for labelled images by their values.
+  bool is_interpreted = false;
   /// For rows that are not stored one after another: it collects one from all the bytes.
   std::function<Buffer(std::span<const std::byte> all, std::uint64_t row)> gather;
 };
@@ -41,6 +45,8 @@ class RowCatalog final : public Catalog {
   /// The `partners` are further files that the data depends on, such as those of its labels.
   /// `records`, and `classes` if there are labels, are added to `info`.
   RowCatalog(std::vector<RowFile> parts, std::span<const DataFile> partners, DataInfo info);
+
+  const std::vector<RowFile>& parts() const noexcept { return parts_; }
 
   bool can_permute() const override { return true; }
   Records read(const ReadPlan& plan) const override;

@@ -1,11 +1,13 @@
 #include "stoker/pipeline/formats/shards.h"
 
 #include <algorithm>
+#include <chrono>
 #include <numeric>
 #include <optional>
 #include <utility>
 
 #include "stoker/pipeline/formats/dealing.h"
+#include "stoker/pipeline/io/content_sample.h"
 #include "stoker/runtime/sources.h"
 
 namespace stoker::detail {
@@ -16,6 +18,10 @@ template <class Base>
 class ShardSource : public CatalogSource<Base> {
  public:
   using CatalogSource<Base>::CatalogSource;
+
+  std::vector<std::uint64_t> content_hashes() const override {
+    return sample_content(shards().files());
+  }
 
   void fetch(Record& record, const Identity& identity, const std::stop_token& stop) const {
     shards().fetch(shards().files()[identity.file], record, pool(), stop);
@@ -69,10 +75,20 @@ class ShardsInTurns final : public ShardSource<FileSource<Record>> {
 
 class IndexedShards final : public ShardSource<IndexedSource<Record>> {
  public:
-  /// The index is the catalog's.
-  IndexedShards(std::shared_ptr<const Catalog> catalog, std::span<const ShardIndex> index)
-      : ShardSource(std::move(catalog)), index_(index), firsts_{0} {
-    for (const ShardIndex& file : index) firsts_.push_back(firsts_.back() + file.places.size());
+  /// The options are those of the pass that makes the index, which `stop` cancels too.
+  IndexedShards(std::shared_ptr<const Catalog> catalog, const SourceOptions& options,
+                std::stop_token stop)
+      : ShardSource(std::move(catalog)), options_(options), stop_(std::move(stop)), firsts_{0} {}
+
+  bool needs_index() const override { return true; }
+
+  void build_index(const std::stop_token& stop) override {
+    std::stop_source either;
+    const auto pass_on = [&either] { either.request_stop(); };
+    const std::stop_callback from_pipeline(stop, pass_on);
+    const std::stop_callback from_opener(stop_, pass_on);
+    index_ = shards().index(options_, either.get_token());
+    for (const ShardIndex& file : index_) firsts_.push_back(firsts_.back() + file.places.size());
   }
 
   std::size_t prepare(std::size_t budget) override {
@@ -98,7 +114,9 @@ class IndexedShards final : public ShardSource<IndexedSource<Record>> {
   }
 
  private:
-  std::span<const ShardIndex> index_;
+  SourceOptions options_;
+  std::stop_token stop_;
+  std::span<const ShardIndex> index_;  // The catalog's.
   std::vector<std::uint64_t> firsts_;
 };
 
@@ -119,7 +137,7 @@ bool ShardCatalog::can_permute() const {
 Records ShardCatalog::read(const ReadPlan& plan) const {
   SourceOptions options = suited_to(*this, plan.source);
   if (plan.indexed) {
-    const auto source = std::make_shared<IndexedShards>(shared_from_this(), index(options));
+    const auto source = std::make_shared<IndexedShards>(shared_from_this(), options, plan.stop);
     options.execution = Execution::compute;  // Only fetching touches the files.
     return {from_index(source, options), std::bind_front(&IndexedShards::fetch, source)};
   }
@@ -140,19 +158,19 @@ Stepping ShardCatalog::stepping_for(const ReadPlan& plan) const {
              : Stepping::never;
 }
 
-void ShardCatalog::take_samples() {
+void ShardCatalog::take_samples(const std::stop_token& stop) {
   constexpr std::size_t wanted = 4;
   constexpr std::size_t most_files = 16;
   constexpr std::size_t most_calls = 256;
   BufferPool pool;
-  const std::stop_token never;
   for (const DataFile& file : std::span(files_).first(std::min(files_.size(), most_files))) {
+    if (stop.stop_requested()) throw Cancelled("opening the data was cancelled");
     const auto in = reader(file, {.limits = limits_}, pool);
     ReadBlock<Record> block;
     Identity next;
     try {
       for (std::size_t call = 0; call < most_calls && block.records.size() < wanted; ++call) {
-        RecordSink<Record> sink(block, next, block.records.bytes + 4096, never);
+        RecordSink<Record> sink(block, next, block.records.bytes + 4096, stop);
         if (!in->read(sink)) break;
         // To get past such a record can take gigabytes of a stream.
         if (block.records.size() > 0 && (block.resume_offsets.back() & at_refused) != 0) break;
@@ -190,12 +208,18 @@ ShardIndex ShardCatalog::index_of(const DataFile& file, const std::stop_token& s
       }
     }
   }
+  if (stop.stop_requested()) throw Cancelled("the pipeline was cancelled");
   index.places.shrink_to_fit();
   return index;
 }
 
-const std::vector<ShardIndex>& ShardCatalog::index(const SourceOptions& options) const {
-  const std::scoped_lock lock(indexing_);
+const std::vector<ShardIndex>& ShardCatalog::index(const SourceOptions& options,
+                                                   const std::stop_token& stop) const {
+  // Another pipeline may be making the pass, and the wait for it can be cancelled too.
+  std::unique_lock lock(indexing_, std::defer_lock);
+  do {
+    if (stop.stop_requested()) throw Cancelled("the pipeline was cancelled");
+  } while (!lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(20)));
   if (!index_.empty()) return index_;
   std::vector<std::size_t> numbers(files_.size());
   std::iota(numbers.begin(), numbers.end(), 0);
@@ -207,6 +231,7 @@ const std::vector<ShardIndex>& ShardCatalog::index(const SourceOptions& options)
   auto done = from_values(std::move(numbers))
                   .map(add, {options.num_readers, options.execution, "index"})
                   .start();
+  const std::stop_callback on_stop(stop, [&done] { done.cancel(); });
   while (done.next()) {
   }
   return index_ = std::move(found);

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <vector>
 
 #include "stoker/pipeline/formats/format.h"
@@ -41,21 +42,22 @@ class ShardCatalog : public Catalog {
                      const std::stop_token& stop) const = 0;
 
   const Limits& limits() const noexcept { return limits_; }
+  /// Makes one pass, unless an earlier call has finished it. Throws Cancelled when told to stop.
+  const std::vector<ShardIndex>& index(const SourceOptions& options,
+                                       const std::stop_token& stop) const;
 
  protected:
   ShardCatalog(std::vector<DataFile> files, DataInfo info, const Limits& limits);
 
   /// For the derived constructor, once `reader` works.
-  void take_samples();
+  void take_samples(const std::stop_token& stop = {});
 
  private:
   Stepping stepping_for(const ReadPlan& plan) const;
   ShardIndex index_of(const DataFile& file, const std::stop_token& stop) const;
-  /// Makes one pass, the first time that it is called.
-  const std::vector<ShardIndex>& index(const SourceOptions& options) const;
 
   Limits limits_;
-  mutable std::mutex indexing_;
+  mutable std::timed_mutex indexing_;
   mutable std::vector<ShardIndex> index_;
 };
 

@@ -78,15 +78,12 @@ struct TarSample {
 
   // One kind of image stands for another, as where jpg and png are mixed.
   bool has_all(std::span<const std::string> names) const {
-    const auto is_image = [](const std::string& name) {
-      return name.find('.') == std::string::npos && has_image_name({"." + name});
-    };
     const auto has = [&](const std::string& name) {
-      return is_image(name) || files.contains(name);
+      return is_image_ending(name) || files.contains(name);
     };
     return std::ranges::all_of(names, has) &&
-           std::ranges::count_if(std::views::keys(files), is_image) >=
-               std::ranges::count_if(names, is_image);
+           std::ranges::count_if(std::views::keys(files), is_image_ending) >=
+               std::ranges::count_if(names, is_image_ending);
   }
 
   std::string key;
@@ -272,6 +269,10 @@ std::unique_ptr<Reader<Record>> make_webdataset_reader(const DataFile& file,
                                                        const ReaderTuning& tuning,
                                                        BufferPool& pool) {
   return std::make_unique<WebDatasetReader>(file, usual, tuning, pool);
+}
+
+bool is_image_ending(std::string_view name) {
+  return name.find('.') == std::string_view::npos && has_image_name({"." + std::string(name)});
 }
 
 void fetch_webdataset_sample(const DataFile& file, Record& record, BufferPool& pool,

@@ -4,6 +4,7 @@
 #include <span>
 #include <stop_token>
 #include <string>
+#include <string_view>
 
 #include "stoker/pipeline/catalog.h"
 #include "stoker/pipeline/formats/reader_tuning.h"
@@ -17,6 +18,9 @@ std::unique_ptr<Reader<Record>> make_webdataset_reader(const DataFile& file,
                                                        std::span<const std::string> usual,
                                                        const ReaderTuning& tuning,
                                                        BufferPool& pool);
+
+/// True for "jpg", and false for "txt" and for "seg.png".
+bool is_image_ending(std::string_view name);
 
 /// Reads the files of a sample that was stepped over.
 void fetch_webdataset_sample(const DataFile& file, Record& record, BufferPool& pool,

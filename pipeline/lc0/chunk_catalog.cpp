@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/formats/dealing.h"
+#include "stoker/pipeline/io/content_sample.h"
 #include "stoker/pipeline/lc0/chunk_reader.h"
 #include "stoker/pipeline/lc0/chunk_watcher.h"
 #include "stoker/pipeline/lc0/settings.h"
@@ -68,6 +69,13 @@ class ChunkSource : public FileSource<Record> {
   std::string name() const override { return catalog_->name(); }
   std::string fingerprint() const override {
     return catalog_->fingerprint() + sampling_fingerprint(reading_.options);
+  }
+
+  // Watched chunks come and go, so no sample of them would stay the same.
+  std::vector<std::uint64_t> content_hashes() const override {
+    if (reading_.options.watch) return {};
+    return stoker::detail::sample_content(
+        catalog_->files(), [this](std::size_t index) { return catalog_->chunk(index).open(); });
   }
 
   // As a rule a chunk is inflated, sampled and let go in one call. Only those with a slot can stay.

@@ -79,9 +79,11 @@ std::string StateWriter::finish() const {
 StateReader::StateReader(std::string_view saved) : rest_(saved) {
   if (!saved.starts_with(state_magic))
     throw DataError("this is not a pipeline state that Stoker saved");
-  if (const std::uint64_t version = number(state_magic); version != state_version) {
-    throw ConfigError("the saved state has version " + std::to_string(version) +
-                      ", and this release reads version " + std::to_string(state_version) +
+  version_ = number(state_magic);
+  require(version_ > 0);
+  if (version_ > state_version) {
+    throw ConfigError("the saved state has version " + std::to_string(version_) +
+                      ", and this release reads up to version " + std::to_string(state_version) +
                       ". Use a later release of Stoker.");
   }
   saved = saved.substr(0, saved.find_last_not_of('\n') + 1);
@@ -98,13 +100,17 @@ void StateReader::section(std::string_view kind) {
 }
 
 void StateReader::setting(std::string_view key, std::string_view value) {
-  if (const std::string found = text(key); found != value) {
-    const std::string name(key);
-    throw StateMismatch("the saved state is for other " +
-                        std::string(key == "data" ? "data" : "order settings") + ": it has " +
-                        name + "=" + found + ", and this pipeline has " + name + "=" +
-                        std::string(value) + ". Restore it with what it was saved with.");
-  }
+  require_same(key, text(key), value);
+}
+
+void StateReader::require_same(std::string_view key, const std::string& saved,
+                               std::string_view now) {
+  if (saved == now) return;
+  const std::string name(key);
+  throw StateMismatch("the saved state is for other " +
+                      std::string(key == "data" ? "data" : "order settings") + ": it has " + name +
+                      "=" + saved + ", and this pipeline has " + name + "=" + std::string(now) +
+                      ". Restore it with what it was saved with.");
 }
 
 std::uint64_t StateReader::number(std::string_view key, std::uint64_t most) {

@@ -9,8 +9,9 @@
 namespace stoker::detail {
 
 inline constexpr std::string_view state_magic = "stoker-state";
-/// The version of the saved text and of every algorithm that decides the order.
-inline constexpr std::uint64_t state_version = 1;
+/// The version of the saved text and of every algorithm that decides the order. Version 1
+/// differs only in that its sources have no hashes of their content.
+inline constexpr std::uint64_t state_version = 2;
 
 /// A hash for fingerprints and check values, the same on every platform.
 std::uint64_t stable_hash(std::string_view bytes, std::uint64_t seed = 0);
@@ -39,6 +40,8 @@ class StateReader {
  public:
   explicit StateReader(std::string_view saved);
 
+  std::uint64_t version() const noexcept { return version_; }
+
   void section(std::string_view kind);
   void setting(std::string_view key, std::string_view value);
   void setting(std::string_view key, std::uint64_t value) { setting(key, std::to_string(value)); }
@@ -49,11 +52,14 @@ class StateReader {
 
   /// Reports the state as damaged unless the values that were read make sense.
   static void require(bool sensible);
+  /// Throws StateMismatch unless the setting `key` was saved with the value that it has now.
+  static void require_same(std::string_view key, const std::string& saved, std::string_view now);
 
  private:
   std::string_view value_of(std::string_view key);
 
   std::string_view rest_;
+  std::uint64_t version_ = 0;
 };
 
 }  // namespace stoker::detail

@@ -1,20 +1,36 @@
 #include "stoker/runtime/stages/index_stage.h"
 
+#include <algorithm>
+#include <optional>
 #include <utility>
 
 namespace stoker::detail {
 
-IndexStage::IndexStage(std::shared_ptr<Source> source, std::uint64_t size,
-                       std::function<Identity(std::uint64_t)> identify, std::uint64_t num_epochs)
-    : Producer({.name = "order", .urgent = true}),
-      source_(std::move(source)),
-      size_(size),
-      identify_(std::move(identify)),
-      num_epochs_(num_epochs) {}
-
 void IndexStage::start(const Settings& settings) {
-  order_ = SourceOrder(*source_, size_, settings);
-  held_bytes_ = source_->prepare(settings.memory_budget);
+  memory_budget_ = settings.memory_budget;
+  order_ = SourceOrder(*source_, build_index_ ? std::nullopt : std::optional(size_), settings);
+  if (build_index_) return;
+  held_bytes_ = source_->prepare(memory_budget_);
+  if (size_ == 0) output_.close(order_.no_records());
+}
+
+std::unique_ptr<Job> IndexStage::claim() {
+  return build_index_ ? make_job(*this, Indexing()) : make_job(*this, Work{output_.room()});
+}
+
+void IndexStage::run(Indexing& indexing, const std::stop_token& stop) {
+  indexing.size = build_index_(stop);
+  indexing.held_bytes = source_->prepare(memory_budget_);
+}
+
+void IndexStage::commit(Indexing& indexing, double /*seconds*/) {
+  const bool counts_epochs = order_.size() == 0;
+  order_.set_size(indexing.size);
+  size_ = indexing.size;
+  held_bytes_ = indexing.held_bytes;
+  build_index_ = nullptr;
+  traits.execution = Execution::compute;
+  if (counts_epochs) replay_.begin_at(replay_.place(0) * size_);
   if (size_ == 0) output_.close(order_.no_records());
 }
 
@@ -51,7 +67,7 @@ void IndexStage::restore(StateReader& state) {
 
 bool IndexStage::restart(const StateReader& state) {
   const std::optional<std::uint64_t> epoch = order_.epoch_of_other(state);
-  if (epoch) replay_.begin_at(*epoch * size_);
+  if (epoch) replay_.begin_at(*epoch * std::max<std::uint64_t>(size_, 1));
   return epoch.has_value();
 }
 

@@ -84,7 +84,7 @@ class ReadStage final : public Stage {
   }
 
   Gauge& queue() override { return gauge_; }
-  const SourceOrder& order() const noexcept { return order_; }
+  SourceOrder& order() noexcept { return order_; }
   /// That an epoch can have.
   std::size_t most_files() const noexcept { return lists_ ? SIZE_MAX : files_; }
   /// Null if the files never change.

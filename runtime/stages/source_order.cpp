@@ -4,11 +4,15 @@
 
 namespace stoker::detail {
 
-SourceOrder::SourceOrder(const Source& source, std::uint64_t size, const Settings& settings)
-    : name_(source.name()),
+SourceOrder::SourceOrder(const Source& source, std::optional<std::uint64_t> size,
+                         const Settings& settings)
+    : source_(&source),
+      name_(source.name()),
       fingerprint_(source.fingerprint()),
-      size_(size),
-      epoch_size_(size),
+      content_(source.content_hashes()),
+      has_size_(size.has_value()),
+      size_(size.value_or(0)),
+      epoch_size_(size_),
       seed_(settings.source_seed),
       shuffled_(settings.shuffle_source),
       shuffle_setting_(shuffled_ ? "true" : "false") {
@@ -30,26 +34,58 @@ void SourceOrder::resize(std::uint64_t size) {
   epoch_size_ = size;
 }
 
+void SourceOrder::set_size(std::uint64_t size) {
+  if (size_ != 0 && size_ != size) {
+    throw StateMismatch("the saved state is for other data: it has " + std::to_string(size_) +
+                        " records, and " + name_ + " has " + std::to_string(size) +
+                        ". Restore it with what it was saved with.");
+  }
+  has_size_ = true;
+  epoch_size_ = size_ = size;
+}
+
 void SourceOrder::save(StateWriter& state) const {
   state.setting("data", fingerprint_);
   state.setting("size", size_);
+  state.numbers("content", content_);
   state.setting("shuffle", shuffle_setting_);
 }
 
-void SourceOrder::restore(StateReader& state) const {
-  state.setting("data", fingerprint_);
-  state.setting("size", size_);
+SourceOrder::SavedData SourceOrder::read_data(StateReader& state) {
+  SavedData saved{state.text("data"), state.number("size", UINT64_MAX)};
+  if (state.version() >= 2) saved.content = state.numbers("content");
+  return saved;
+}
+
+bool SourceOrder::is_rewritten(const SavedData& saved) const {
+  const auto [now, then] = std::ranges::mismatch(content_, saved.content);
+  return now != content_.end() && then != saved.content.end();
+}
+
+void SourceOrder::restore(StateReader& state) {
+  const SavedData saved = read_data(state);
+  if (!source_->is_same_data(saved.fingerprint))
+    StateReader::require_same("data", saved.fingerprint, fingerprint_);
+  if (is_rewritten(saved)) {
+    throw StateMismatch(
+        "the saved state is for other data: " + name_ +
+        " has the same names and sizes as when it was saved, but other bytes, so records would "
+        "be repeated or lost. Put the earlier files back, or start without the state.");
+  }
+  if (!has_size_) size_ = saved.size;
+  StateReader::require_same("size", std::to_string(saved.size), std::to_string(size_));
   state.setting("shuffle", shuffle_setting_);
 }
 
 // The other data may be of the other kind, so this reads what either kind of source writes.
 std::optional<std::uint64_t> SourceOrder::epoch_of_other(StateReader state) const {
   const bool indexed = state.text("section") == "index";
-  const std::string fingerprint = state.text("data");
-  const std::uint64_t size = state.number("size", UINT64_MAX);
-  if (fingerprint == fingerprint_ && size == size_) return std::nullopt;
+  const SavedData saved = read_data(state);
+  const bool size_fits = has_size_ ? saved.size == size_ : indexed;
+  if (source_->is_same_data(saved.fingerprint) && size_fits && !is_rewritten(saved))
+    return std::nullopt;
   state.setting("shuffle", shuffle_setting_);
-  if (indexed) return state.number("next") / std::max<std::uint64_t>(size, 1);
+  if (indexed) return state.number("next") / std::max<std::uint64_t>(saved.size, 1);
   state.number("interleave", UINT64_MAX);
   state.number("place");
   return state.number("epoch");

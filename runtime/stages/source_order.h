@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <exception>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "stoker/runtime/detail/permutation.h"
 #include "stoker/runtime/detail/stage.h"
@@ -14,7 +16,13 @@ namespace stoker::detail {
 class SourceOrder {
  public:
   SourceOrder() = default;
-  SourceOrder(const Source& source, std::uint64_t size, const Settings& settings);
+  /// The source must outlive it. Without a `size`, `set_size` must precede `at`.
+  SourceOrder(const Source& source, std::optional<std::uint64_t> size, const Settings& settings);
+
+  /// Until it has been set, that of a restored state, or else 0.
+  std::uint64_t size() const noexcept { return size_; }
+  /// Throws StateMismatch if a restored state had another.
+  void set_size(std::uint64_t size);
 
   /// What stands at `position` in `epoch`.
   std::uint64_t at(std::uint64_t epoch, std::uint64_t position);
@@ -23,7 +31,7 @@ class SourceOrder {
   void resize(std::uint64_t size);
 
   void save(StateWriter& state) const;
-  void restore(StateReader& state) const;
+  void restore(StateReader& state);
   /// The epoch that a state was in, if it is for other data. `state` is at its source's section.
   std::optional<std::uint64_t> epoch_of_other(StateReader state) const;
 
@@ -31,8 +39,21 @@ class SourceOrder {
   std::exception_ptr none_kept(std::uint64_t records) const;
 
  private:
+  /// What a state says of its data.
+  struct SavedData {
+    std::string fingerprint;
+    std::uint64_t size = 0;
+    std::vector<std::uint64_t> content;
+  };
+
+  static SavedData read_data(StateReader& state);
+  bool is_rewritten(const SavedData& saved) const;
+
+  const Source* source_ = nullptr;
   std::string name_;
   std::string fingerprint_;
+  std::vector<std::uint64_t> content_;
+  bool has_size_ = true;
   std::uint64_t size_ = 0;
   std::uint64_t epoch_size_ = 0;
   std::uint64_t seed_ = 0;
