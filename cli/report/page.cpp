@@ -13,6 +13,7 @@
 #include "stoker/cli/report/pipeline_picture.h"
 #include "stoker/cli/report/style.h"
 #include "stoker/cli/tables.h"
+#include "stoker/pipeline/io/remote/names.h"
 
 namespace stoker::cli {
 namespace {
@@ -112,7 +113,7 @@ std::string curves(RunSpan runs) {
   return figures(charts) + rest;
 }
 
-// A run that logged no settings differs in none.
+// A run that logged no settings differs in none. Older event files have commands in full.
 std::string settings_section(RunSpan runs) {
   std::vector<std::size_t> compared;
   std::set<std::string> names;
@@ -130,8 +131,9 @@ std::string settings_section(RunSpan runs) {
     std::string cells;
     for (const std::size_t i : compared) {
       const auto& given = runs[i].log.hyperparameters;
-      const std::string value =
-          given.contains(name) ? escaped(given.at(name)) : "<small>not set</small>";
+      const std::string value = given.contains(name)
+                                    ? escaped(detail::without_secrets(given.at(name)))
+                                    : "<small>not set</small>";
       values.insert(value);
       cells += fmt::format(R"(<td class="r{}">{})", i, value);
     }

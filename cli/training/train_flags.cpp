@@ -155,7 +155,8 @@ RunSettings settings_of(const Flags& flags) {
     // They go into checkpoints and reports, which people share.
     text = detail::without_secrets(text);
   }
-  for (const char* name : {"json", "log_every_n_steps", "trace", "trace_start_secs", "trace_secs"})
+  for (const char* name :
+       {"json", "http_header", "log_every_n_steps", "trace", "trace_start_secs", "trace_secs"})
     settings.erase(name);
   return settings;
 }

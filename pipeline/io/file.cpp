@@ -49,7 +49,13 @@ File::File(const DataFile& listed, std::uint64_t start, std::uint64_t size, std:
                     path_, reason()));
   }
   if (is_passing(errno)) throw Error(fmt::format("cannot open {}: {}", path_, reason()));
-  throw DataError("the file cannot be opened: " + reason());
+  const bool is_missing = errno == ENOENT;
+  const std::string problem = reason();
+  std::error_code no_link;
+  const std::string target = std::filesystem::read_symlink(path_, no_link);
+  if (is_missing && !no_link)
+    throw DataError("it is a link to " + target + ", which does not exist");
+  throw DataError("the file cannot be opened: " + problem);
 }
 
 File File::temporary() {

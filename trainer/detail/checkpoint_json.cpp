@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "stoker/pipeline/io/crc.h"
+#include "stoker/pipeline/io/remote/names.h"
 
 namespace stoker::detail {
 namespace {
@@ -32,6 +33,13 @@ std::uint64_t count_at(const Json& json, const char* key) {
   return value;
 }
 
+// Older checkpoints have the text of `pipe:` commands, which must compare as it is stored now.
+RunSettings settings_in(const Json& json) {
+  RunSettings settings = json.value("settings", RunSettings());
+  for (auto& [name, text] : settings) text = without_secrets(text);
+  return settings;
+}
+
 std::pair<Checkpoint, CheckValues> parse(Json json) {
   if (json.value("format", "") != format_name) throw Error("it does not name the format");
   if (json.contains("check")) {
@@ -56,7 +64,7 @@ std::pair<Checkpoint, CheckValues> parse(Json json) {
            .worker_replicas = json.value("worker_replicas", std::size_t{1}),
            .position = json.at("position"),
            .worker_positions = json.value("worker_positions", std::vector<std::string>()),
-           .settings = json.value("settings", RunSettings()),
+           .settings = settings_in(json),
            .scores = json.value("scores", Metrics())},
           json.value("arrays", CheckValues())};
 }
@@ -91,6 +99,12 @@ std::string checkpoint_json(const Checkpoint& checkpoint, const CheckValues& che
                {"arrays", checks}};
   json["check"] = crc_of(text_of(json));
   return text_of(json, 2) + '\n';
+}
+
+// Damage to one of the two marks leaves the other.
+bool is_foreign_json(std::string_view text) {
+  return text.find(format_name) == std::string_view::npos &&
+         text.find("threads_per_clone") == std::string_view::npos && Json::accept(text);
 }
 
 std::pair<Checkpoint, CheckValues> parse_checkpoint_json(std::string_view text) {

@@ -19,6 +19,9 @@ std::uint32_t check_value(const Arrays& arrays);
 /// All of a checkpoint but its arrays.
 std::string checkpoint_json(const Checkpoint& checkpoint, const CheckValues& checks);
 
+/// Whether it is sound JSON of another program's, and so no checkpoint of Stoker's that is damaged.
+bool is_foreign_json(std::string_view text);
+
 /// Throws ConfigError if a later release wrote it, and Error with what else is wrong.
 std::pair<Checkpoint, CheckValues> parse_checkpoint_json(std::string_view text);
 

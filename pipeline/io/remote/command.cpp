@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "stoker/pipeline/io/descriptor.h"
+#include "stoker/pipeline/io/remote/command_text.h"
 #include "stoker/pipeline/io/remote/names.h"
 #include "stoker/runtime/error.h"
 
@@ -55,8 +56,8 @@ int spawn_shell(std::string command, int output, int errors, pid_t& process) {
 
 class CommandRun final : public Transfer {
  public:
-  CommandRun(const std::string& typed, std::stop_token stop)
-      : name_(without_secrets(typed)), stop_(std::move(stop)) {
+  CommandRun(std::string command, std::string name, std::stop_token stop)
+      : command_(std::move(command)), name_(std::move(name)), stop_(std::move(stop)) {
     wake_ = Descriptor(eventfd(0, EFD_CLOEXEC));
     if (!wake_.is_open()) fail_to_start(errno);
     Descriptor output;
@@ -64,8 +65,7 @@ class CommandRun final : public Transfer {
     make_pipe(output_, output);
     make_pipe(errors_, errors);
     fcntl(output_.number(), F_SETPIPE_SZ, 256 << 10);  // It only saves switches, so it may fail.
-    const std::string command = typed.substr(command_prefix.size());
-    if (const int error = spawn_shell(command, output.number(), errors.number(), process_);
+    if (const int error = spawn_shell(command_, output.number(), errors.number(), process_);
         error != 0) {
       fail_to_start(error);
     }
@@ -136,7 +136,7 @@ class CommandRun final : public Transfer {
     if (got == 0) errors_ = Descriptor();
     if (got > 0) tail_.append(text.data(), static_cast<std::size_t>(got));
     if (tail_.size() <= longest_tail) return;
-    // Half a URL would not be known for one, and would keep its query.
+    // Half a URL or half a secret would not be known for one.
     const std::size_t space = tail_.find_first_of(" \r\n", tail_.size() - longest_tail);
     tail_.replace(0, space, "...");
   }
@@ -161,11 +161,13 @@ class CommandRun final : public Transfer {
   }
 
   [[noreturn]] void fail(const std::string& problem) const {
-    const std::string said = without_secrets(tail_.substr(0, tail_.find_last_not_of(" \r\n") + 1));
+    const std::string said = without_words_of(
+        command_, without_url_secrets(tail_.substr(0, tail_.find_last_not_of(" \r\n") + 1)));
     throw Error(fmt::format("{}: the command {}{}{}", name_, problem,
                             said.empty() ? "" : ". It said: ", said));
   }
 
+  std::string command_;
   std::string name_;
   std::stop_token stop_;
   Descriptor wake_;
@@ -177,21 +179,26 @@ class CommandRun final : public Transfer {
 
 class CommandRemote final : public Remote {
  public:
-  explicit CommandRemote(std::string typed) : Remote(Facts()), typed_(std::move(typed)) {}
+  CommandRemote(std::string command, std::string name, Facts facts)
+      : Remote(std::move(facts)), command_(std::move(command)), name_(std::move(name)) {}
 
   std::unique_ptr<Transfer> start(std::uint64_t /*begin*/, std::uint64_t /*end*/,
                                   const std::stop_token& stop) const override {
-    return std::make_unique<CommandRun>(typed_, stop);
+    return std::make_unique<CommandRun>(command_, name_, stop);
   }
 
  private:
-  std::string typed_;
+  std::string command_;
+  std::string name_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Remote> command_output(std::string typed) {
-  return std::make_shared<CommandRemote>(std::move(typed));
+std::shared_ptr<const Remote> command_output(std::string typed, std::string shown,
+                                             std::string private_name) {
+  return std::make_shared<CommandRemote>(std::move(typed.erase(0, command_prefix.size())),
+                                         std::move(shown),
+                                         Remote::Facts{.private_name = std::move(private_name)});
 }
 
 }  // namespace stoker::detail

@@ -8,7 +8,9 @@
 namespace stoker::detail {
 
 /// The output of `pipe:COMMAND`, which each transfer runs anew in a shell. So the text must be the
-/// user's own, and never a name that was found in a folder or an archive.
-std::shared_ptr<const Remote> command_output(std::string typed);
+/// user's own, and never a name that was found in a folder or an archive. Messages call it
+/// `shown`.
+std::shared_ptr<const Remote> command_output(std::string typed, std::string shown = "",
+                                             std::string private_name = "");
 
 }  // namespace stoker::detail

@@ -39,7 +39,11 @@ bool CurlLibrary::load(const char* name) {
          find(multi_remove_handle, "curl_multi_remove_handle") &&
          find(multi_perform, "curl_multi_perform") &&
          find(multi_info_read, "curl_multi_info_read") && find(multi_poll, "curl_multi_poll") &&
-         find(multi_wakeup, "curl_multi_wakeup") && global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+         find(multi_wakeup, "curl_multi_wakeup") && find(easy_getinfo, "curl_easy_getinfo") &&
+         find(url, "curl_url") && find(url_cleanup, "curl_url_cleanup") &&
+         find(url_set, "curl_url_set") && find(url_get, "curl_url_get") &&
+         find(free, "curl_free") && find(getdate, "curl_getdate") &&
+         global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
 }
 
 const CurlLibrary& CurlLibrary::get() {

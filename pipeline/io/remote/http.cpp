@@ -10,6 +10,7 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/io/remote/http_headers.h"
 #include "stoker/pipeline/io/remote/http_request.h"
 #include "stoker/pipeline/io/remote/names.h"
 #include "stoker/runtime/random.h"
@@ -169,8 +170,9 @@ std::unique_ptr<Transfer> HttpRemote::start(std::uint64_t begin, std::uint64_t e
 
 // A GET, since a signed URL allows no HEAD, and a server may promise ranges that it does not give.
 std::shared_ptr<const Remote> probe_once(const std::string& url,
-                                         const std::shared_ptr<HttpClient>& client) {
-  HttpRequest request(*client, url, fmt::format("0-{}", Remote::head_size - 1), {});
+                                         const std::shared_ptr<HttpClient>& client,
+                                         const std::stop_token& stop) {
+  HttpRequest request(*client, url, fmt::format("0-{}", Remote::head_size - 1), stop);
   const HttpAnswer answer = request.answer();
   Remote::Facts facts{answer.size(), answer.is_range(), answer.version()};
   if (answer.is_past_the_end()) facts.size = 0;
@@ -188,13 +190,13 @@ std::shared_ptr<const Remote> probe_once(const std::string& url,
 }
 
 std::shared_ptr<const Remote> probe_url(const std::string& typed,
-                                        const std::shared_ptr<HttpClient>& client) {
-  std::string url;
-  for (const char letter : typed) url += letter == ' ' ? "%20" : std::string(1, letter);
+                                        const std::shared_ptr<HttpClient>& client,
+                                        const std::stop_token& stop) {
+  const std::string url = with_spaces_escaped(typed);
   const std::string shown = without_secrets(url);
   for (std::uint64_t failures = 0;;) {
     try {
-      return probe_once(url, client);
+      return probe_once(url, client, stop);
     } catch (const HttpFailure& failure) {
       if (failure.kind == HttpFailure::Kind::missing) {
         throw ConfigError(
@@ -207,7 +209,7 @@ std::shared_ptr<const Remote> probe_url(const std::string& typed,
       if (failure.kind == HttpFailure::Kind::unreachable) {
         retries = std::min(retries, retries_of_a_stranger);
       }
-      back_off(failure, shown, ++failures, retries, {});
+      back_off(failure, shown, ++failures, retries, stop);
     }
   }
 }
@@ -215,9 +217,11 @@ std::shared_ptr<const Remote> probe_url(const std::string& typed,
 }  // namespace
 
 std::vector<std::shared_ptr<const Remote>> list_urls(std::span<const std::string> urls,
-                                                     const RemoteOptions& options) {
+                                                     const RemoteOptions& options,
+                                                     const std::stop_token& stop) {
+  std::vector<std::string> headers = expand_headers(options.headers);
   if (urls.empty()) return {};
-  const auto client = std::make_shared<HttpClient>(options);
+  const auto client = std::make_shared<HttpClient>(options, std::move(headers));
   std::vector<std::shared_ptr<const Remote>> found(urls.size());
   std::vector<std::exception_ptr> failures(urls.size());
   // URLs are taken in order and each is finished, so the first to fail is always among them.
@@ -225,7 +229,7 @@ std::vector<std::shared_ptr<const Remote>> list_urls(std::span<const std::string
   const auto work = [&] {
     for (std::size_t i = next++; i < urls.size(); i = next++) {
       try {
-        found[i] = probe_url(urls[i], client);
+        found[i] = probe_url(urls[i], client, stop);
       } catch (...) {
         failures[i] = std::current_exception();
         next = urls.size();

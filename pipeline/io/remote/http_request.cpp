@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <new>
 #include <tuple>
 #include <utility>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #include "stoker/pipeline/io/remote/curl_library.h"
+#include "stoker/pipeline/io/remote/http_headers.h"
 #include "stoker/pipeline/io/remote/names.h"
 #include "stoker/pipeline/io/text.h"
 
@@ -21,13 +23,16 @@ namespace stoker::detail {
 /// A libcurl handle that runs one request at a time, and keeps its socket between them.
 class HttpConnection {
  public:
-  HttpConnection() {
+  /// The headers must outlive it.
+  explicit HttpConnection(std::span<std::string> headers) : header_list(headers.size()) {
     if (!multi || !easy) throw Error("libcurl cannot start a request. Raise `ulimit -n`.");
+    for (std::size_t i = 0; i < headers.size(); ++i) {
+      header_list[i] = {headers[i].data(), i + 1 < headers.size() ? &header_list[i + 1] : nullptr};
+    }
     set(CURLOPT_ERRORBUFFER, problem.data());
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_USERAGENT, "stoker");
-    set(CURLOPT_FOLLOWLOCATION, 1L);
-    set(CURLOPT_MAXREDIRS, 10L);
+    set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);  // Or a proxy's answer would pass for the server's.
     set(CURLOPT_TCP_KEEPALIVE, 1L);
     set(CURLOPT_BUFFERSIZE, 64L << 10U);
     // With HTTP/2, libcurl would buffer megabytes for a file that waits for its turn.
@@ -50,7 +55,15 @@ class HttpConnection {
     curl->easy_setopt(easy.get(), option, value);
   }
 
+  /// 0 if the library does not know.
+  long number(CURLINFO what) const {
+    long value = 0;
+    curl->easy_getinfo(easy.get(), what, &value);
+    return value;
+  }
+
   const CurlLibrary* curl = &CurlLibrary::get();
+  std::vector<curl_slist> header_list;
   std::array<char, CURL_ERROR_SIZE> problem{};
   std::unique_ptr<CURLM, decltype(curl->multi_cleanup)> multi{curl->multi_init(),
                                                               curl->multi_cleanup};
@@ -80,8 +93,25 @@ std::optional<std::uint64_t> number_after(std::string_view text, char mark) {
   return value;
 }
 
+bool may_pass(std::uint64_t status) {
+  return status == 408 || status == 429 || (status >= 500 && status != 501);
+}
+
+HttpFailure failure_of_proxy(std::uint64_t status) {
+  using enum HttpFailure::Kind;
+  const std::string problem =
+      fmt::format("the proxy answered {}, and did not pass the request on", status);
+  if (may_pass(status)) return {unreachable, problem};
+  return {lasting, problem +
+                       ". Check https_proxy or http_proxy and the password in it, or add the host "
+                       "to no_proxy"};
+}
+
 HttpFailure failure_of_transfer(CURLcode code, const HttpConnection& connection) {
   using enum HttpFailure::Kind;
+  if (const long status = connection.number(CURLINFO_HTTP_CONNECTCODE); status >= 300) {
+    return failure_of_proxy(static_cast<std::uint64_t>(status));
+  }
   const char* general = connection.curl->easy_strerror(code);
   const std::string problem =
       connection.problem[0] == '\0' ? general : without_secrets(connection.problem.data());
@@ -105,21 +135,33 @@ HttpFailure failure_of_transfer(CURLcode code, const HttpConnection& connection)
   }
 }
 
-HttpFailure failure_of_status(const HttpAnswer& answer) {
+// Over plain http, a proxy's own answers look like those that it passes on.
+bool may_be_from_proxy([[maybe_unused]] const HttpConnection& connection) {
+#if LIBCURL_VERSION_NUM >= 0x080700
+  const char* scheme = nullptr;
+  connection.curl->easy_getinfo(connection.easy.get(), CURLINFO_SCHEME, &scheme);
+  return connection.number(CURLINFO_USED_PROXY) != 0 && scheme != nullptr &&
+         lower_case(scheme) == "http";
+#else
+  return false;
+#endif
+}
+
+HttpFailure failure_of_status(const HttpAnswer& answer, std::string_view who,
+                              std::string_view if_refused) {
   using enum HttpFailure::Kind;
   const std::uint64_t status = answer.status;
-  const std::string problem = fmt::format("the server answered {}", status);
+  if (status == 407) return failure_of_proxy(status);
+  const std::string problem = fmt::format("{} answered {}", who, status);
   if (status == 404 || status == 410) return {missing, problem};
-  if (status == 401 || status == 403) {
-    return {lasting, problem + ". Check the password, or that a signed URL has not expired"};
-  }
-  const bool may_pass = status == 408 || status == 429 || (status >= 500 && status != 501);
-  return {may_pass ? passing : lasting, problem, answer.retry_after};
+  if (status == 401 || status == 403) return {lasting, fmt::format("{}. {}", problem, if_refused)};
+  return {may_pass(status) ? passing : lasting, problem, answer.seconds_to_wait()};
 }
 
 }  // namespace
 
-HttpClient::HttpClient(const RemoteOptions& options) : options_(options), process_(getpid()) {
+HttpClient::HttpClient(RemoteOptions options, std::vector<std::string> headers)
+    : options_(std::move(options)), headers_(std::move(headers)), process_(getpid()) {
   CurlLibrary::get();
   idle_.reserve(most_idle_connections);
 }
@@ -138,7 +180,7 @@ void HttpClient::disown_after_fork() noexcept {
 std::unique_ptr<HttpConnection> HttpClient::take() {
   const std::scoped_lock lock(mutex_);
   disown_after_fork();
-  if (idle_.empty()) return std::make_unique<HttpConnection>();
+  if (idle_.empty()) return std::make_unique<HttpConnection>(headers_);
   std::unique_ptr<HttpConnection> connection = std::move(idle_.back());
   idle_.pop_back();
   return connection;
@@ -162,7 +204,9 @@ void HttpAnswer::add_header(std::string_view line) {
 
   if (name == "content-length") length = number_after(line, ':');
   if (name == "transfer-encoding") is_chunked = true;
-  if (name == "retry-after") retry_after = number_after(line, ':').value_or(0);
+  if (name == "retry-after") retry_after = value;
+  if (name == "date") date = value;
+  if (name == "location") location = value;
   if (name == "etag") etag = value.substr(value.starts_with("W/") ? 2 : 0);
   if (name == "last-modified") modified = value;
   if (name == "content-range") {  // "bytes 0-99/1234", where either side may be a star.
@@ -171,20 +215,60 @@ void HttpAnswer::add_header(std::string_view line) {
   }
 }
 
-HttpRequest::HttpRequest(HttpClient& client, const std::string& url, const std::string& range,
+// A date counts from the server's own time, since the two clocks may differ.
+std::uint64_t HttpAnswer::seconds_to_wait() const {
+  if (const auto seconds = number_in<std::uint64_t>(retry_after)) return *seconds;
+  const CurlLibrary& curl = CurlLibrary::get();
+  const std::time_t sent = curl.getdate(date.c_str(), nullptr);
+  const std::time_t now = sent >= 0 ? sent : std::time(nullptr);
+  return static_cast<std::uint64_t>(std::max(curl.getdate(retry_after.c_str(), nullptr), now) -
+                                    now);
+}
+
+HttpRequest::HttpRequest(HttpClient& client, std::string url, const std::string& range,
                          std::stop_token stop)
-    : client_(&client), stop_(std::move(stop)), connection_(client.take()) {
+    : client_(&client),
+      url_(std::move(url)),
+      sends_headers_(!client.headers().empty()),
+      stop_(std::move(stop)),
+      connection_(client.take()) {
   HttpConnection& link = *connection_;
-  link.problem[0] = '\0';
-  link.set(CURLOPT_URL, url.c_str());
   link.set(CURLOPT_RANGE, range.empty() ? nullptr : range.c_str());
   link.set(CURLOPT_HEADERFUNCTION, &on_header);
   link.set(CURLOPT_HEADERDATA, this);
   link.set(CURLOPT_WRITEFUNCTION, &on_body);
   link.set(CURLOPT_WRITEDATA, this);
+  send();
+}
+
+void HttpRequest::send() {
+  HttpConnection& link = *connection_;
+  link.problem[0] = '\0';
+  link.set(CURLOPT_URL, url_.c_str());
+  link.set(CURLOPT_HTTPHEADER, sends_headers_ ? link.header_list.data() : nullptr);
+  link.set(CURLOPT_FOLLOWLOCATION, sends_headers_ ? 0L : 1L);
+  link.set(CURLOPT_MAXREDIRS, redirects_left_);
   if (link.curl->multi_add_handle(link.multi.get(), link.easy.get()) != CURLM_OK) {
     throw Error("libcurl cannot start a request");
   }
+}
+
+void HttpRequest::follow_redirect() {
+  if (redirects_left_-- == 0) {
+    throw HttpFailure(HttpFailure::Kind::lasting, "there are too many redirects");
+  }
+  Redirect next = resolve_redirect(url_, with_spaces_escaped(answer_.location));
+  if (!is_url(next.url)) {
+    throw HttpFailure(HttpFailure::Kind::lasting, "a redirect leads to no http or https URL");
+  }
+  connection_->curl->multi_remove_handle(connection_->multi.get(), connection_->easy.get());
+  url_ = std::move(next.url);
+  sends_headers_ = next.same_origin;
+  answer_ = {};
+  body_.clear();
+  done_ = false;
+  failure_.reset();
+  send();
 }
 
 // libcurl closes the socket of a request that is unfinished.
@@ -244,10 +328,24 @@ void HttpRequest::receive() {
   }
 }
 
+const char* HttpRequest::advice_if_refused() const {
+  if (sends_headers_) return "Check the token in --http_header";
+  if (!client_->headers().empty()) {
+    return "A redirect led there from another server, so it was not sent --http_header. If it "
+           "needs that, name its own URL";
+  }
+  return "Check the password, or that a signed URL has not expired. A token goes in --http_header";
+}
+
 const HttpAnswer& HttpRequest::answer() {
-  receive();
+  for (receive(); sends_headers_ && answer_.is_redirect(); receive()) follow_redirect();
   if (failure_ && body_.empty() && answer_.status < 400) throw HttpFailure(*failure_);
-  if (answer_.status != 200 && !answer_.is_range()) throw failure_of_status(answer_);
+  if (answer_.status != 200 && !answer_.is_range()) {
+    throw failure_of_status(
+        answer_,
+        may_be_from_proxy(*connection_) ? "the proxy, or the server behind it," : "the server",
+        advice_if_refused());
+  }
   if (answer_.status == 206 && !answer_.first) {
     throw HttpFailure(HttpFailure::Kind::lasting, "the server sent a range, and did not say which");
   }

@@ -22,13 +22,14 @@ class HttpConnection;
 /// The settings and the idle connections that some URLs share. Any thread may use it.
 class HttpClient {
  public:
-  /// Throws Error if there is no libcurl.
-  explicit HttpClient(const RemoteOptions& options);
+  /// `headers` are whole lines, with their values. Throws Error if there is no libcurl.
+  HttpClient(RemoteOptions options, std::vector<std::string> headers);
   HttpClient(const HttpClient&) = delete;
   HttpClient& operator=(const HttpClient&) = delete;
   ~HttpClient();
 
   const RemoteOptions& options() const noexcept { return options_; }
+  const std::vector<std::string>& headers() const noexcept { return headers_; }
 
   std::unique_ptr<HttpConnection> take();
   void give_back(std::unique_ptr<HttpConnection> connection) noexcept;
@@ -37,6 +38,7 @@ class HttpClient {
   void disown_after_fork() noexcept;
 
   RemoteOptions options_;
+  std::vector<std::string> headers_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<HttpConnection>> idle_;
   int process_;
@@ -63,6 +65,9 @@ struct HttpAnswer {
   /// Of the whole file.
   std::optional<std::uint64_t> size() const { return is_range() ? total : length; }
   const std::string& version() const noexcept { return etag.empty() ? modified : etag; }
+  bool is_redirect() const noexcept { return status / 100 == 3 && !location.empty(); }
+  /// The pause that `Retry-After` asks for, as a number or as a date, or else 0.
+  std::uint64_t seconds_to_wait() const;
 
   void add_header(std::string_view line);
 
@@ -71,18 +76,22 @@ struct HttpAnswer {
   bool is_chunked = false;
   std::optional<std::uint64_t> first;
   std::optional<std::uint64_t> total;
-  std::uint64_t retry_after = 0;
+  std::string retry_after;
+  std::string date;
+  std::string location;
   std::string etag;
   std::string modified;
 };
 
 /// One GET, which makes progress only inside its calls, so that a slow reader holds the server
 /// back. They throw HttpFailure, or Cancelled. The client must outlive it.
+///
+/// libcurl would take the user's headers along to wherever a redirect leads. So while they are
+/// sent, the request follows each redirect itself, and it drops them on leaving their origin.
 class HttpRequest {
  public:
   /// `range` is as in "0-99" or "100-", or empty for all.
-  HttpRequest(HttpClient& client, const std::string& url, const std::string& range,
-              std::stop_token stop);
+  HttpRequest(HttpClient& client, std::string url, const std::string& range, std::stop_token stop);
   HttpRequest(const HttpRequest&) = delete;
   HttpRequest& operator=(const HttpRequest&) = delete;
   ~HttpRequest();
@@ -97,9 +106,15 @@ class HttpRequest {
  private:
   static std::size_t on_header(char* bytes, std::size_t size, std::size_t count, void* self);
   static std::size_t on_body(char* bytes, std::size_t size, std::size_t count, void* self);
+  void send();
+  void follow_redirect();
   void receive();
+  const char* advice_if_refused() const;
 
   HttpClient* client_;
+  std::string url_;
+  bool sends_headers_;
+  long redirects_left_ = 10;
   std::stop_token stop_;
   std::unique_ptr<HttpConnection> connection_;
   HttpAnswer answer_;

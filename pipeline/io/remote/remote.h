@@ -37,6 +37,8 @@ struct Remote {
     bool has_ranges = false;
     /// Changes with the content. Empty if nothing tells, as for a command.
     std::string version;
+    /// A command's text. See `private_name`.
+    std::string private_name;
   };
 
   explicit Remote(Facts facts) : facts_(std::move(facts)) {}
