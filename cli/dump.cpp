@@ -9,6 +9,7 @@
 
 #include "stoker/cli/command.h"
 #include "stoker/cli/input_report.h"
+#include "stoker/cli/outputs.h"
 #include "stoker/cli/tables.h"
 #include "stoker/pipeline/detail/input_transform.h"
 #include "stoker/pipeline/flags/input_flags.h"
@@ -46,13 +47,14 @@ std::string file_for(std::string field) {
 // One .npy file for each field. None appears before `commit`.
 class FieldFiles {
  public:
-  FieldFiles(const fs::path& folder, const std::vector<Field>& fields) {
+  FieldFiles(const fs::path& folder, const std::vector<Field>& fields, detail::OutputGuard& guard) {
     make_folder(folder);
     std::set<std::string> taken;
     const auto add = [&](const std::string& name, DType dtype, const Shape& shape) {
       if (!taken.insert(file_for(name)).second) {
         throw ConfigError("two fields would be written to " + file_for(name));
       }
+      guard.check("output", folder / file_for(name));
       writers_.try_emplace(name, folder / file_for(name), dtype, shape);
     };
     for (const Field& field : fields) {
@@ -106,13 +108,18 @@ class Dump final : public Command {
     detail::add_device_flags_without_model(flags, options_);
   }
 
-  Report run(const Flags& /*flags*/) override {
+  Report run(const Flags& flags) override {
     choose_end();
     Input input = make_input(options_);
     if (!preview_.empty() && !detail::gives_labelled_images(input.options, input.data->info())) {
       throw ConfigError(
           "--preview draws labelled images, and these batches have none. Use --output.");
     }
+    detail::OutputGuard guard = output_guard(flags, input);
+    guard.check("save_state", save_state_);  // It may take the place of the state that is restored.
+    guard.protect("restore_state", restore_state_);
+    guard.check("preview", preview_);
+    guard.check("origins", origins_);
     report_skips(input.run);
     if (!restore_state_.empty()) {
       input.run.state = detail::read_text_file(restore_state_);
@@ -123,7 +130,7 @@ class Dump final : public Command {
     Stream<Batch> stream = std::move(input.batches).start(input.run);
     const std::jthread filling = watch_filling([&] { return stream.statistics(); }, input.options);
     for (const fs::path path : {preview_, origins_, save_state_}) make_folder(path.parent_path());
-    if (!output_.empty()) files_.emplace(output_, input.fields);
+    if (!output_.empty()) files_.emplace(output_, input.fields, guard);
     if (!origins_.empty()) origins_file_.emplace(origins_);
 
     std::uint64_t batches = 0;

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "stoker/cli/command.h"
+#include "stoker/cli/outputs.h"
 #include "stoker/cli/report/page.h"
 #include "stoker/cli/tables.h"
 #include "stoker/pipeline/io/atomic_file.h"
@@ -29,9 +30,10 @@ class ReportCommand final : public Command {
     flags.add("description", description_, "A text to stand below that.");
   }
 
-  Report run(const Flags& /*flags*/) override {
+  Report run(const Flags& flags) override {
     if (folders_.empty()) throw ConfigError("name the runs to report on: stoker report DIR...");
     if (output_.empty()) throw ConfigError("--output needs a file's name");
+    output_guard(flags).check("output", output_);
     const std::vector<Run> runs = find_runs(folders_);
     if (runs.empty()) {
       throw ConfigError(

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "stoker/cli/outputs.h"
 #include "stoker/runtime/error.h"
 
 namespace stoker::cli {
@@ -12,6 +13,14 @@ void Tracing::declare(Flags& flags) {
       .placeholder = "FILE";
   flags.add("trace_start_secs", start_secs_, "When that window opens, from the pipeline's start.");
   flags.add("trace_secs", secs_, "How long it lasts.");
+}
+
+void Tracing::start(const Flags& flags, Input& input, std::size_t worker) {
+  std::filesystem::path own = path_;
+  if (worker != 0 && !own.empty())
+    own.replace_extension(fmt::format(".{}{}", worker, path_.extension().string()));
+  output_guard(flags, input).check("trace", own);
+  start(input.run, worker);
 }
 
 void Tracing::start(RunOptions& run, std::size_t worker) {

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "stoker/cli/command.h"
+#include "stoker/pipeline/input.h"
 #include "stoker/pipeline/trace_file.h"
-#include "stoker/runtime/options.h"
 
 namespace stoker::cli {
 
@@ -14,7 +14,9 @@ namespace stoker::cli {
 class Tracing {
  public:
   void declare(Flags& flags);
-  /// Has `run` traced, if that was asked for. Worker 2 writes trace.2.json, for trace.json.
+  /// Has the input's run traced, if that was asked for. Worker 2 writes trace.2.json, for
+  /// trace.json. Throws ConfigError if that file is one to keep.
+  void start(const Flags& flags, Input& input, std::size_t worker = 0);
   void start(RunOptions& run, std::size_t worker = 0);
   /// Says where the trace is, or why there is none.
   void finish(Report& report);

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "stoker/pipeline/io/folder_lock.h"
+#include "stoker/pipeline/io/output_guard.h"
 #include "stoker/pipeline/io/run_folder_names.h"
 #include "stoker/pipeline/summary/event_fields.h"
 #include "stoker/pipeline/summary/reader.h"
@@ -70,18 +71,18 @@ bool is_for_projector(const fs::path& file) {
 }
 
 // One with another name than its run's may have been put there.
-bool is_own_network(const fs::path& file) {
+bool is_network_of_run(const fs::path& file) {
   const std::string run = fs::absolute(file).lexically_normal().parent_path().filename();
   const std::string name = file.filename();
   const std::string rest = name.starts_with(run) ? pattern_of(name.substr(run.size())) : "";
-  return rest == "-#.pb.gz" || rest == "-swa-#.pb.gz";
+  return (rest == "-#.pb.gz" || rest == "-swa-#.pb.gz") && detail::is_own_network(file);
 }
 
 bool is_own(const fs::path& file) {
   std::error_code absent;
   if (!fs::is_regular_file(fs::symlink_status(file, absent))) return false;
   return is_own_event_file(file) || is_part_of_checkpoint(file) || is_for_projector(file) ||
-         is_own_network(file) || file.filename() == detail::run_names::claim ||
+         is_network_of_run(file) || file.filename() == detail::run_names::claim ||
          (file.filename() == detail::run_names::finished && fs::is_empty(file, absent));
 }
 
