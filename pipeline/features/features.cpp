@@ -7,8 +7,10 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/features/measurable.h"
+#include "stoker/pipeline/features/tar_members.h"
 #include "stoker/pipeline/features/values.h"
 #include "stoker/pipeline/image/detail/image_field.h"
+#include "stoker/pipeline/io/text.h"
 #include "stoker/runtime/error.h"
 
 namespace stoker {
@@ -24,11 +26,26 @@ bool has_lengths(const FeatureSpec& feature) {
          (feature.type == FeatureSpec::Type::bytes && !feature.shape.empty());
 }
 
+// The endings of a tar's files are kept in lower case, and a user names them as the tar has them.
+std::string stored_name(const FeatureSpec& feature, const DataInfo& data) {
+  return data.encoding == Encoding::webdataset ? detail::lower_case(feature.name) : feature.name;
+}
+
+// In a tar, one kind of image stands for another, as where jpg and png are mixed.
+std::optional<Feature> stand_in_for(const FeatureSpec& feature, const Example& sample,
+                                    const DataInfo& data) {
+  if (data.encoding != Encoding::webdataset || feature.fallback) return std::nullopt;
+  std::optional<Feature> image = detail::image_in_place_of(stored_name(feature, data), sample);
+  return image && detail::has_single_images(data) ? image : std::nullopt;
+}
+
 class FeatureWriter {
  public:
-  FeatureWriter(std::span<const FeatureSpec> wanted, const image::Recipe& recipe, Encoding encoding)
-      : wanted_(wanted), recipe_(&recipe), encoding_(encoding), found_(wanted.size()) {
-    for (const FeatureSpec& feature : wanted) names_.emplace_back(feature.name);
+  FeatureWriter(std::span<const FeatureSpec> wanted, const image::Recipe& recipe,
+                const DataInfo& data)
+      : wanted_(wanted), recipe_(&recipe), data_(&data), found_(wanted.size()) {
+    for (const FeatureSpec& feature : wanted) stored_names_.push_back(stored_name(feature, data));
+    names_.assign(stored_names_.begin(), stored_names_.end());
   }
 
   void write(const Record& record, Row& row, Context& context) {
@@ -36,7 +53,8 @@ class FeatureWriter {
     example.find(names_, found_);
     for (std::size_t i = 0, field = 0; i < wanted_.size(); ++i) {
       const FeatureSpec& feature = wanted_[i];
-      values_.read(feature, example, found_[i], encoding_);
+      if (!found_[i]) found_[i] = stand_in_for(feature, example, *data_);
+      values_.read(feature, example, found_[i], data_->encoding);
       switch (feature.type) {
         case FeatureSpec::Type::int64:
           write_numbers(feature, values_.int64s, row, field);
@@ -114,7 +132,8 @@ class FeatureWriter {
 
   std::span<const FeatureSpec> wanted_;
   const image::Recipe* recipe_;
-  Encoding encoding_;
+  const DataInfo* data_;
+  std::vector<std::string> stored_names_;
   std::vector<std::string_view> names_;
   std::vector<std::optional<Feature>> found_;
   detail::FeatureValues values_;
@@ -144,7 +163,7 @@ class Features final : public detail::Measurable {
 
   RowWriter writer(const DataInfo& data) const override {
     return std::bind_front(&FeatureWriter::write,
-                           std::make_shared<FeatureWriter>(wanted_, recipe_, data.encoding));
+                           std::make_shared<FeatureWriter>(wanted_, recipe_, data));
   }
 
   std::int64_t length(const Record& record, const DataInfo& data,
@@ -156,7 +175,9 @@ class Features final : public detail::Measurable {
     }
     const Example example(record.bytes.text());
     detail::FeatureValues values;
-    values.read(*feature, example, example.find(feature->name), data.encoding);
+    const std::optional<Feature> found = example.find(stored_name(*feature, data));
+    values.read(*feature, example, found ? found : stand_in_for(*feature, example, data),
+                data.encoding);
     const auto axis = std::ranges::find(feature->shape, Field::varies);
     if (axis != feature->shape.end()) return values.shape[axis - feature->shape.begin()];
     return std::ssize(std::ranges::max(values.strings, {}, &std::string_view::size));
