@@ -5,6 +5,7 @@
 #include <variant>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "stoker/pipeline/image/detail/kinds.h"
 #include "stoker/pipeline/image/detail/view.h"
@@ -29,7 +30,7 @@ struct Reach {
       kept *= usual_crop;
     } else if constexpr (OneOf<Step, image::RandomResizedCrop>) {
       settle(std::max(step.size.height, step.size.width) / usual_crop, step.filter);
-    } else if constexpr (OneOf<Step, image::Resize>) {
+    } else if constexpr (OneOf<Step, image::Resize, image::ShrinkToFit>) {
       settle(std::max(step.size.height, step.size.width), step.filter);
     } else if constexpr (OneOf<Step, image::ResizeShortSide>) {
       settle(std::max(step.side, step.max_side), step.filter);
@@ -74,6 +75,8 @@ std::string describe(const Cap& cap) {
   // Only when set, so that the folders of runs without them keep their names.
   if (decoding.exif_orientation) text += " exif_orientation=true";
   if (decoding.palette_indices) text += " palette_indices=true";
+  if (decoding.background) text += fmt::format(" background={}", *decoding.background);
+  if (decoding.bits_in_use != 0) text += fmt::format(" bits_in_use={}", decoding.bits_in_use);
   // A hit must not let in an image that a miss would refuse.
   if (decoding.max_pixels != image::detail::usual_max_pixels) {
     text += fmt::format(" max_pixels={}", decoding.max_pixels);

@@ -10,6 +10,7 @@
 #include "stoker/pipeline/cache/folder_store.h"
 #include "stoker/pipeline/cache/memory_store.h"
 #include "stoker/pipeline/cache/shelf.h"
+#include "stoker/pipeline/image/codecs/flattening.h"
 #include "stoker/runtime/detail/state.h"
 
 namespace stoker::detail {
@@ -23,6 +24,8 @@ class ImageCache::Loader {
     const std::uint64_t number = owner_->number_of(identity);
     std::optional<image::LabelledImage> image = owner_->store_->find(number, scratch_);
     if (image) {
+      // A folder can hold a blank copy of a picture that is refused for being converted to that.
+      if (owner_->uses_files() && may_be_blank(image->pixels)) image = decode(record, identity);
       ++tally_->hits;
       // Such a label is not in the image's file: a new class folder changes it.
       const Encoding encoding = owner_->catalog_->info().encoding;
@@ -36,6 +39,13 @@ class ImageCache::Loader {
   }
 
  private:
+  static bool may_be_blank(const image::Pixels& pixels) {
+    return image::detail::may_be_blank(
+        image::detail::View::dense(reinterpret_cast<const std::uint8_t*>(pixels.bytes.data()),
+                                   {pixels.height, pixels.width}, pixels.channels),
+        {.has_alpha = true, .bits = 16});
+  }
+
   image::LabelledImage decode(Record record, const Identity& identity) {
     if (record.unfetched > 0) owner_->fetch_(record, identity);
     if (!capper_) capper_.emplace(owner_->cap_);

@@ -10,6 +10,7 @@
 #include <jpeglib.h>
 #include <libdeflate.h>
 #include <png.h>
+#include <tiffvers.h>
 #include <webp/decode.h>
 #include <zstd.h>
 
@@ -32,6 +33,8 @@ std::vector<std::pair<std::string, std::string>> codec_versions() {
           {"libpng", png_get_libpng_ver(nullptr)},
           {"libwebp", fmt::format("{}.{}.{}", webp / 65536, webp / 256 % 256, webp % 256)},
           {"giflib", fmt::format("{}.{}.{}", GIFLIB_MAJOR, GIFLIB_MINOR, GIFLIB_RELEASE)},
+          {"libtiff", fmt::format("{}.{}.{}", TIFFLIB_MAJOR_VERSION, TIFFLIB_MINOR_VERSION,
+                                  TIFFLIB_MICRO_VERSION)},
           {"zstd", ZSTD_versionString()},
           {"libdeflate", LIBDEFLATE_VERSION_STRING},
           {"ISA-L", fmt::format("{}.{}", ISAL_MAJOR_VERSION, ISAL_MINOR_VERSION)}};

@@ -3,7 +3,8 @@ add_library(stoker_image OBJECT
   built_in_recipes.cpp preprocessor.cpp recipe.cpp mixing/average.cpp
   codecs/bmp.cpp codecs/bmp_header.cpp codecs/codecs.cpp codecs/encoders.cpp codecs/exif.cpp codecs/gif.cpp
   codecs/huffman_scan.cpp codecs/huffman_table.cpp codecs/jpeg.cpp codecs/palette.cpp
-  codecs/png.cpp codecs/raw.cpp codecs/upright.cpp codecs/webp.cpp
+  codecs/flattening.cpp codecs/netpbm.cpp codecs/png.cpp codecs/raw.cpp codecs/stored_pixels.cpp
+  codecs/tiff.cpp codecs/tiff_file.cpp codecs/upright.cpp codecs/webp.cpp
   detail/boxes.cpp detail/colouring.cpp detail/geometry.cpp detail/policies.cpp detail/renderer.cpp
   detail/retoucher.cpp detail/taps.cpp detail/view.cpp
   kernels/blend.cpp kernels/colour.cpp kernels/copy.cpp kernels/levels.cpp kernels/resample.cpp
@@ -20,6 +21,7 @@ endif()
 # Only the fused multiply-adds that the kernels ask for: others would move crops between machines.
 target_compile_options(stoker_image PRIVATE -O3 -ffp-contract=off)
 target_link_libraries(stoker_image PUBLIC stoker::runtime
-                      PRIVATE JPEG::JPEG PNG::PNG PkgConfig::webp GIF::GIF ZLIB::ZLIB PkgConfig::hwy fmt::fmt)
+                      PRIVATE JPEG::JPEG PNG::PNG PkgConfig::webp GIF::GIF PkgConfig::tiff ZLIB::ZLIB
+                              PkgConfig::hwy fmt::fmt)
 
 stoker_install_headers(pipeline/image operations.h preprocessor.h recipe.h)

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
+#include <functional>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -18,12 +21,17 @@
 namespace stoker::image {
 namespace {
 
-constexpr std::array<std::string_view, 5> keys{"image/encoded", "image/class/label", "image/format",
-                                               "image/height", "image/width"};
+constexpr std::array<std::string_view, 6> keys{"image/encoded", "image/class/label",
+                                               "image/format",  "image/height",
+                                               "image/width",   "image/channels"};
 
-Pixels raw_pixels(std::span<const std::byte> bytes, std::int64_t height, std::int64_t width) {
+// With `stated_channels` at 0, any usual number will do. The result has none if the bytes do not
+// fit.
+Pixels raw_pixels(std::span<const std::byte> bytes, std::int64_t height, std::int64_t width,
+                  std::int64_t stated_channels) {
   const bool sane = height > 0 && width > 0 && height <= INT32_MAX && width <= INT32_MAX;
   for (const int channels : {1, 3, 4}) {
+    if (stated_channels != 0 && stated_channels != channels) continue;
     if (sane && height * width <= INT32_MAX && height * width * channels == std::ssize(bytes)) {
       return {bytes, static_cast<int>(height), static_cast<int>(width), channels};
     }
@@ -31,19 +39,44 @@ Pixels raw_pixels(std::span<const std::byte> bytes, std::int64_t height, std::in
   return {bytes};
 }
 
-Pixels square_pixels(std::span<const std::byte> bytes) {
-  for (const int channels : {1, 3}) {
+Pixels square_pixels(std::span<const std::byte> bytes, std::int64_t stated_channels) {
+  for (const int channels : {1, 3, 4}) {
+    if (stated_channels == 0 ? channels == 4 : stated_channels != channels) continue;
     const auto side = std::llround(std::sqrt(static_cast<double>(bytes.size()) / channels));
-    if (const Pixels pixels = raw_pixels(bytes, side, side); pixels.channels != 0) return pixels;
+    if (const Pixels pixels = raw_pixels(bytes, side, side, channels); pixels.channels != 0)
+      return pixels;
   }
-  return {bytes};
+  throw DataError(fmt::format(
+      "{} raw bytes are no square image of uint8 with {} channels, and image/height or image/width "
+      "is missing",
+      bytes.size(), stated_channels == 0 ? "1 or 3" : std::to_string(stated_channels)));
+}
+
+// Grey float32 pixels have the size of RGBA. Read as floats, real RGBA has values far beyond a
+// pixel's, since its alpha is their exponent. Bytes that are all equal tell nothing.
+bool holds_floats(std::span<const std::byte> bytes) {
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof(float)) {
+    float value = 0;
+    std::memcpy(&value, &bytes[at], sizeof(value));
+    const bool plausible = value == 0 || (std::abs(value) > 1e-12F && std::abs(value) < 65536);
+    if (!plausible) return false;
+  }
+  return std::ranges::adjacent_find(bytes, std::not_equal_to()) != bytes.end();
+}
+
+[[noreturn]] void refuse_raw(std::size_t bytes, std::int64_t height, std::int64_t width,
+                             std::int64_t stated_channels) {
+  throw DataError(fmt::format(
+      "{} raw bytes are no image of {} x {} with {} channels of uint8. Store the pixels as uint8 "
+      "with 1, 3 or 4 channels, or read the bytes as they are with --features=image/encoded:bytes",
+      bytes, height, width, stated_channels == 0 ? "1, 3 or 4" : std::to_string(stated_channels)));
 }
 
 LabelledImage from_example(const Record& record) {
   const Example example(record.bytes.text());
   std::array<std::optional<Feature>, keys.size()> found;
   example.find(keys, found);
-  const auto& [encoded, label, format, height, width] = found;
+  const auto& [encoded, label, format, height, width, channels] = found;
   const auto bytes =
       std::as_bytes(std::span((encoded ? *encoded : example.at(keys[0])).as_bytes()));
   LabelledImage image{{bytes}, (label ? *label : example.at(keys[1])).as_int64()};
@@ -51,23 +84,30 @@ LabelledImage from_example(const Record& record) {
   const std::string_view name = format ? format->as_bytes() : "";
   const bool said_raw = name == "raw" || name == "RAW";
   if (!said_raw && (format || is_image(bytes))) return image;
-  const bool sized = height && width;
-  if (sized) image.pixels = raw_pixels(bytes, height->as_int64(), width->as_int64());
-  if (!sized && said_raw) image.pixels = square_pixels(bytes);
-  if (said_raw && image.pixels.channels == 0) {
+  const std::int64_t stated = channels ? channels->as_int64() : 0;
+  if (!height || !width) {
+    if (said_raw) image.pixels = square_pixels(bytes, stated);
+    return image;
+  }
+  const std::int64_t rows = height->as_int64();
+  const std::int64_t columns = width->as_int64();
+  image.pixels = raw_pixels(bytes, rows, columns, stated);
+  if (image.pixels.channels == 0 &&
+      (said_raw || raw_pixels(bytes, rows, columns, 0).channels != 0)) {
+    refuse_raw(bytes.size(), rows, columns, stated);
+  }
+  if (stated == 0 && image.pixels.channels == 4 && holds_floats(bytes)) {
     throw DataError(
-        sized ? fmt::format("{} raw bytes are no image of {} x {} with 1, 3 or 4 channels",
-                            bytes.size(), height->as_int64(), width->as_int64())
-              : fmt::format("{} raw bytes are no square image, and image/height or image/width is "
-                            "missing",
-                            bytes.size()));
+        "the raw pixels look like float32, and must be uint8. Store them so, or set "
+        "image/channels to 4 if they really are RGBA");
   }
   return image;
 }
 
 LabelledImage from_files(const Record& record) {
-  constexpr std::array<std::string_view, 7> names{"cls",  "jpg", "jpeg", "png",
-                                                  "webp", "bmp", "gif"};
+  constexpr auto names =
+      std::to_array<std::string_view>({"cls", "jpg", "jpeg", "png", "webp", "bmp", "gif", "tif",
+                                       "tiff", "ppm", "pgm", "pbm", "pnm"});
   const Example sample(record.bytes.text());
   std::array<std::optional<Feature>, names.size()> found;
   sample.find(names, found);

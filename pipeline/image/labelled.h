@@ -35,7 +35,8 @@ struct LabelledImage {
 ///
 /// A tf.Example keeps them in `image/encoded` and `image/class/label`. The bytes are raw pixels if
 /// `image/format` is "raw", or is missing and they are no image file. Their size is `image/height`
-/// by `image/width`, or else the square that they fill.
+/// by `image/width`, or else the square that they fill. They must be uint8, with as many channels
+/// as `image/channels` says.
 LabelledImage labelled_image(const Record& record, const DataInfo& data);
 
 }  // namespace stoker::image

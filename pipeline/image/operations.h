@@ -97,6 +97,12 @@ struct Resize {
   Filter filter = Filter::antialiased;
 };
 
+/// Shrinks an image that does not fit into `size` until it does, and keeps its aspect ratio.
+struct ShrinkToFit {
+  Size size;
+  Filter filter = Filter::antialiased;
+};
+
 /// Scales the image so that its shorter side has `side` pixels.
 struct ResizeShortSide {
   int side = 0;
@@ -210,6 +216,6 @@ using Operation = std::variant<RandomResizedCrop, DistortedBoxCrop, CenterCrop, 
                                RandomCrop, CropOrPad, Pad, Resize, ResizeShortSide, RandomFlip,
                                RandomBrightness, RandomSaturation, RandomContrast, RandomHue, Clamp,
                                Grayscale, Normalize, Standardize, PixelOperation, ColorJitter,
-                               RandAugment, TrivialAugmentWide, RandomErasing>;
+                               RandAugment, TrivialAugmentWide, RandomErasing, ShrinkToFit>;
 
 }  // namespace stoker::image

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/image/codecs/codecs.h"
+#include "stoker/pipeline/image/codecs/flattening.h"
 #include "stoker/pipeline/image/codecs/raw.h"
 #include "stoker/pipeline/image/codecs/upright.h"
 #include "stoker/pipeline/image/detail/boxes.h"
@@ -66,6 +67,7 @@ class Preprocessor::State {
         decoding_(recipe.decoding()),
         max_made_pixels_(std::max(decoding_.max_pixels, detail::usual_max_pixels)),
         codecs_(decoding_),
+        flattening_(decoding_),
         renderer_(channels),
         geometry_(max_made_pixels_) {}
 
@@ -76,16 +78,18 @@ class Preprocessor::State {
     stored_size_ = decoder.open(file);
     opened_ = &decoder;
     if (decoding_.palette_indices && !decoder.has_indices()) refuse_colours(codecs_.format());
-    if (decoding_.exif_orientation && decoder.orientation() != 1) {
-      return plan(upright_, upright_.open(decoder, stored_size_, decoder.orientation()), random);
+    detail::Source& source = flattened(decoder);
+    if (decoder.orientation() != 1 && (decoding_.exif_orientation || decoder.is_always_turned())) {
+      return plan(upright_, upright_.open(source, stored_size_, decoder.orientation()), random);
     }
-    return plan(decoder, stored_size_, random);
+    return plan(source, stored_size_, random);
   }
 
   Size plan(const Pixels& pixels, Random& random) {
     planned_ = nullptr;
     opened_ = nullptr;
-    return plan(raw_, raw_.open(pixels, decoding_.max_pixels), random);
+    const Size size = raw_.open(pixels, decoding_.max_pixels);
+    return plan(pixels.channels == 4 ? flattened(raw_) : raw_, size, random);
   }
 
   void write(std::span<std::byte> destination) {
@@ -104,11 +108,22 @@ class Preprocessor::State {
 
   ImageFacts facts() const {
     if (opened_ == nullptr) return {};
-    return {codecs_.format(), stored_size_.height, stored_size_.width, opened_->orientation(),
-            std::string(opened_->warning())};
+    return {.format = codecs_.format(),
+            .height = stored_size_.height,
+            .width = stored_size_.width,
+            .orientation = opened_->is_always_turned() ? 1 : opened_->orientation(),
+            .warning = std::string(opened_->warning()),
+            .has_alpha = opened_->depth().has_alpha,
+            .bits = opened_->depth().bits};
   }
 
  private:
+  detail::Source& flattened(detail::Source& stored) {
+    if (stored.depth().is_plain() || decoding_.palette_indices) return stored;
+    flattening_.open(stored);
+    return flattening_;
+  }
+
   Size plan(detail::Source& source, Size image, Random& random) {
     // For small images, making the same plan again would be much of the work.
     if (!is_fixed_ || image != planned_for_) make_plan(image, random);
@@ -207,6 +222,7 @@ class Preprocessor::State {
   std::int64_t max_made_pixels_;
 
   detail::Codecs codecs_;
+  detail::FlatteningSource flattening_;
   const detail::Decoder* opened_ = nullptr;
   Size stored_size_;
   detail::UprightSource upright_;

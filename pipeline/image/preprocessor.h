@@ -16,22 +16,28 @@ struct Pixels {
   std::span<const std::byte> bytes;
   int height = 0;
   int width = 0;
-  /// 1 (grey), 3 (RGB) or 4 (RGB and an alpha, which is dropped).
+  /// 1 (grey), 3 (RGB) or 4 (RGB and an alpha).
   int channels = 0;
 };
 
 /// What an image's file says of it.
 struct ImageFacts {
-  /// "JPEG", "PNG", "WebP", "GIF" or "BMP", by its content. It stays valid for ever.
+  /// "JPEG", "PNG", "WebP", "GIF", "BMP", "TIFF", "PPM", "PGM" or "PBM", by its content. It stays
+  /// valid for ever.
   std::string_view format;
   /// As stored, whatever the orientation.
   int height = 0;
   int width = 0;
-  /// EXIF's, from 1 to 8, whether or not it is applied. 1 is upright, or not said.
+  /// EXIF's, from 1 to 8, whether or not it is applied. 1 is upright, or not said, or a TIFF's,
+  /// which is no matter of choice.
   int orientation = 1;
   /// The first irregularity that the decoder met and that left every pixel right, such as stray
   /// bytes in a JPEG. It may not meet those below the crop.
   std::string warning;
+  /// Whether `Decoding::background` applies to it.
+  bool has_alpha = false;
+  /// 16 if `Decoding::bits_in_use` does, and else 8.
+  int bits = 8;
 };
 
 /// Whether the bytes begin as an image file does, even one of a format that Stoker cannot decode.

@@ -41,7 +41,8 @@ constexpr auto operation_names = std::to_array<std::string_view>({"RandomResized
                                                                   "ColorJitter",
                                                                   "RandAugment",
                                                                   "TrivialAugmentWide",
-                                                                  "RandomErasing"});
+                                                                  "RandomErasing",
+                                                                  "ShrinkToFit"});
 static_assert(operation_names.size() == std::variant_size_v<Operation>);
 
 constexpr double tiny = 1e-6;
@@ -141,6 +142,14 @@ class Rehearsal {
   void rehearse(const RandomCrop& crop) { crop_to(crop.size); }
   void rehearse(const CropOrPad& crop) { set_size(crop.size); }
   void rehearse(const Resize& resize) { set_size(resize.size); }
+
+  void rehearse(const ShrinkToFit& shrink) {
+    const Size before = size_;
+    set_size(shrink.size);
+    size_ = {};
+    short_side_ = unbounded;
+    if (before.height != 0) set_size(detail::shrunk_to_fit(before, shrink.size));
+  }
 
   void rehearse(const CentralFraction& crop) {
     check("fraction", crop.fraction, tiny, 1);
@@ -276,7 +285,11 @@ void check_decoding(const Decoding& decoding, std::span<const Operation> operati
   if (decoding.max_pixels < 1) {
     throw ConfigError(fmt::format("max_pixels must be at least 1, not {}", decoding.max_pixels));
   }
+  if (const int bits = decoding.bits_in_use; bits != 0 && (bits < 8 || bits > 16))
+    throw ConfigError(fmt::format("bits_in_use must be from 8 to 16, not {}", bits));
   if (!decoding.palette_indices) return;
+  if (decoding.background || decoding.bits_in_use != 0)
+    throw ConfigError("palette indices are no colours, so they take no background or bits_in_use");
   const auto blends = [](const auto& step) {
     if constexpr (requires { step.filter; }) {
       return step.filter != Filter::nearest;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -21,13 +22,20 @@ struct Decoding {
   /// result. This and the next are faster, and change pixels slightly.
   bool dct_scaling = false;
   bool fast_idct = false;
-  /// Turns and mirrors a JPEG, PNG or WebP as its EXIF tag says, as a viewer does.
+  /// Turns and mirrors a JPEG, PNG or WebP as its EXIF tag says, as a viewer does. A TIFF is
+  /// always turned.
   bool exif_orientation = false;
-  /// For masks: gives the numbers that a GIF, or a palette or grey PNG or BMP of up to 8 bits,
-  /// stores, as grey levels. Any other file is a DataError. Resizes must be `Filter::nearest`.
+  /// For masks: gives the numbers that a palette or grey image of up to 8 bits stores, as grey
+  /// levels. Any other file is a DataError. Resizes must be `Filter::nearest`.
   bool palette_indices = false;
   /// A larger image is a DataError, from its header. A 200-megapixel camera stays just below.
   std::int64_t max_pixels = 200'000'000;
+  /// The RGB colour that transparent pixels are blended on. Without one the alpha is dropped, and a
+  /// picture that only its alpha shows is a DataError.
+  std::optional<std::array<std::uint8_t, 3>> background;
+  /// How many of a 16-bit image's bits are in use, from 8 to 16. With 0 the high byte is taken, and
+  /// a picture that this leaves blank is a DataError.
+  int bits_in_use = 0;
 };
 
 /// What a recipe makes of an image.
@@ -74,7 +82,7 @@ class Recipe {
   /// By default channels come first if the recipe has an operation on floats, and else last.
   [[nodiscard]] Recipe with_layout(Layout layout) const;
 
-  /// Throws ConfigError if `max_pixels` is below 1, or if a resize would blend `palette_indices`.
+  /// Throws ConfigError for a setting out of range, or if a resize would blend `palette_indices`.
   [[nodiscard]] Recipe with_decoding(const Decoding& decoding) const;
 
   const Decoding& decoding() const noexcept { return decoding_; }
@@ -123,7 +131,7 @@ Recipe lenet(int size = 28);
 Recipe none();
 
 struct RecipeOptions {
-  /// The output's height and width, or 0 for the size that goes with the name. `none` ignores it.
+  /// The output's height and width, or 0 for the size that goes with the name. `none` has none.
   int image_size = 0;
   bool is_training = true;
 };

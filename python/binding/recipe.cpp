@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -86,6 +87,7 @@ image::Operation operation_of(nb::handle operation) {
   if (kind == "CropOrPad") return CropOrPad{.size = at("size")};
   if (kind == "Pad") return Pad{.pixels = at("pixels")};
   if (kind == "Resize") return Resize{at("size"), at("filter")};
+  if (kind == "ShrinkToFit") return ShrinkToFit{at("size"), at("filter")};
   if (kind == "ResizeShortSide")
     return ResizeShortSide{at("side"), at("max_side"), at("filter"), at("rounding")};
   if (kind == "RandomFlip") return RandomFlip{.probability = at("probability")};
@@ -143,13 +145,15 @@ void bind_recipe(nb::module_& module) {
       .def(
           "with_decoding",
           [](const Recipe& recipe, bool dct_scaling, bool fast_idct, bool exif_orientation,
-             bool palette_indices, std::int64_t max_pixels) {
-            return recipe.with_decoding(
-                {dct_scaling, fast_idct, exif_orientation, palette_indices, max_pixels});
+             bool palette_indices, std::int64_t max_pixels,
+             std::optional<std::array<std::uint8_t, 3>> background, int bits_in_use) {
+            return recipe.with_decoding({dct_scaling, fast_idct, exif_orientation, palette_indices,
+                                         max_pixels, background, bits_in_use});
           },
           nb::kw_only(), nb::arg("dct_scaling") = false, nb::arg("fast_idct") = false,
           nb::arg("exif_orientation") = false, nb::arg("palette_indices") = false,
-          nb::arg("max_pixels") = image::Decoding{}.max_pixels)
+          nb::arg("max_pixels") = image::Decoding{}.max_pixels, nb::arg("background") = nb::none(),
+          nb::arg("bits_in_use") = 0)
       .def("deferred_normalize", [](const Recipe& recipe) -> nb::object {
         const auto left = recipe.deferred_normalize();
         if (!left) return nb::none();

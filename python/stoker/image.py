@@ -145,6 +145,14 @@ class Resize(Operation):
 
 
 @dataclass(frozen=True)
+class ShrinkToFit(Operation):
+    """Shrinks an image that does not fit into the size until it does, keeping its aspect ratio."""
+
+    size: Size
+    filter: Filter = "antialiased"
+
+
+@dataclass(frozen=True)
 class ResizeShortSide(Operation):
     """Scales the shorter side to `side`, or to a random length up to `max_side`."""
 

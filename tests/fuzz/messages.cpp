@@ -183,7 +183,7 @@ Inputs safetensors_seeds() {
   return {input_of(0, testing::little_endian(header.size(), 8) + rest), input_of(1, rest)};
 }
 
-// An odd mode is for a block of EXIF data, and an even one for a BMP file.
+// An odd mode is for a block of EXIF data, and an even one for a BMP or Netpbm file.
 void read_image(unsigned mode, std::string_view bytes) {
   const std::span file(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
   if (mode % 2 == 1) {
@@ -191,7 +191,7 @@ void read_image(unsigned mode, std::string_view bytes) {
     expect(orientation >= 1 && orientation <= 8, "there are eight orientations");
     return;
   }
-  if (!bytes.starts_with("BM")) return;
+  if (!bytes.starts_with("BM") && !bytes.starts_with("P")) return;
   image::detail::Codecs codecs({.palette_indices = (mode & 2U) != 0, .max_pixels = 1 << 16});
   image::detail::Decoder& decoder = codecs.decoder_for(file);
   const image::Size size = decoder.open(file);
@@ -206,14 +206,19 @@ void read_image(unsigned mode, std::string_view bytes) {
     pixels.assign(reinterpret_cast<const char*>(view.row(y)),
                   static_cast<std::size_t>(view.size.width) * view.channels);
   }
+  if (!decoder.depth().is_plain())
+    expect(decoder.read_stored().size == size, "a decoder gives the whole image as it is stored");
 }
 
 Inputs image_seeds() {
   using std::string_view_literals::operator""sv;
   Inputs seeds{input_of(1, "Exif\0\0II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0"sv),
                input_of(1, "MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0"sv)};
-  for (const auto& file : std::filesystem::directory_iterator(testing::test_data("images/bmp"))) {
-    if (file.path().extension() == ".bmp") seeds.push_back(input_of(0, testing::read_file(file)));
+  for (const char* folder : {"images/bmp", "images/netpbm"}) {
+    for (const auto& file : std::filesystem::directory_iterator(testing::test_data(folder))) {
+      if (file.path().extension().string().starts_with(".p") || file.path().extension() == ".bmp")
+        seeds.push_back(input_of(0, testing::read_file(file)));
+    }
   }
   return seeds;
 }

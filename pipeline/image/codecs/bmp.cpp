@@ -104,9 +104,14 @@ class BmpDecoder final : public Decoder {
   }
 
   bool has_indices() const noexcept override { return header_.bits <= 8; }
+  Depth depth() const noexcept override { return {.has_alpha = header_.alpha_mask != 0}; }
+
+  StoredPixels read_stored() override {
+    return {read_colours<4>({.size = header_.size}).data, header_.size, 4};
+  }
 
   View read(const Region& region, int /*channels*/) override {
-    if (!has_indices()) return read_colours(region);
+    if (!has_indices()) return read_colours<3>(region);
     std::uint8_t* const indices = indices_.room_for(area(region.size));
     if (header_.run_length) {
       read_runs(region, indices);
@@ -127,12 +132,14 @@ class BmpDecoder final : public Decoder {
     return header_.data.subspan(stride_ * other_order(y));
   }
 
+  template <int Channels>
   View read_colours(const Region& region) {
     const MaskedColour red(header_.masks[0]);
     const MaskedColour green(header_.masks[1]);
     const MaskedColour blue(header_.masks[2]);
+    const MaskedColour alpha(Channels == 4 ? header_.alpha_mask : 0);
     const std::size_t bytes = header_.bits / 8;
-    std::uint8_t* const pixels = pixels_.room_for(area(region.size) * 3);
+    std::uint8_t* const pixels = pixels_.room_for(area(region.size) * Channels);
     std::uint8_t* to = pixels;
     for (int y = 0; y < region.size.height; ++y) {
       const std::span<const std::uint8_t> from = row(region.top + y);
@@ -141,9 +148,10 @@ class BmpDecoder final : public Decoder {
         *to++ = red.of(pixel);
         *to++ = green.of(pixel);
         *to++ = blue.of(pixel);
+        if constexpr (Channels == 4) *to++ = alpha.of(pixel);
       }
     }
-    return View::dense(pixels, region.size, 3);
+    return View::dense(pixels, region.size, Channels);
   }
 
   void read_packed(const Region& region, std::uint8_t* to) const {

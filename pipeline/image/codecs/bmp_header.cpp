@@ -47,12 +47,15 @@ BmpCompression checked_compression(std::uint32_t number, unsigned bits) {
                   number, bits));
 }
 
+bool is_one_run(std::uint32_t mask) {
+  return std::countl_zero(mask) + std::countr_zero(mask) + std::popcount(mask) >= 32;
+}
+
 std::array<std::uint32_t, 3> read_masks(std::span<const std::uint8_t> file) {
   std::array<std::uint32_t, 3> masks{};
   for (std::size_t c = 0; c < masks.size(); ++c) {
     masks[c] = little_endian(file, masks_offset + (4 * c), 4);
-    const int zeros_around = std::countl_zero(masks[c]) + std::countr_zero(masks[c]);
-    if (zeros_around + std::popcount(masks[c]) < 32) {
+    if (!is_one_run(masks[c])) {
       throw DataError(fmt::format("the BMP is damaged: its colour mask {:#x} has a gap", masks[c]));
     }
   }
@@ -87,6 +90,9 @@ BmpHeader read_bmp_header(std::span<const std::uint8_t> file, std::int64_t max_p
     end = std::max(end, masks_offset + (compression == BmpCompression::masks ? 12 : 16));
     require_bytes(file, end);
     header.masks = read_masks(file);
+    const std::uint32_t alpha =
+        end >= masks_offset + 16 ? little_endian(file, masks_offset + 12, 4) : 0;
+    if (is_one_run(alpha)) header.alpha_mask = alpha;
   }
   if (header.masks == std::array<std::uint32_t, 3>{}) {
     header.masks = header.bits == 16 ? std::array{0x7C00U, 0x3E0U, 0x1FU}

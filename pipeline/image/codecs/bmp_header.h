@@ -18,6 +18,8 @@ struct BmpHeader {
   bool run_length = false;
   /// Where red, green and blue lie in a pixel without a palette. Each is one run of bits, or 0.
   std::array<std::uint32_t, 3> masks{};
+  /// 0 if it has no alpha.
+  std::uint32_t alpha_mask = 0;
   Palette palette{};
   /// The file from its first pixel on, which may be too short.
   std::span<const std::uint8_t> data;

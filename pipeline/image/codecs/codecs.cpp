@@ -20,6 +20,8 @@ struct Format {
   std::string_view signature;
   /// Null for a format that is known only so that it can be refused by name.
   std::unique_ptr<Decoder> (*make_decoder)(const Decoding& decoding);
+  /// A further test, where the signature is too short to tell.
+  bool (*confirms)(std::span<const std::uint8_t> file) noexcept = nullptr;
 };
 
 constexpr auto formats = std::to_array<Format>({
@@ -29,10 +31,16 @@ constexpr auto formats = std::to_array<Format>({
     {"GIF", "GIF8?a", make_gif_decoder},
     // Text can begin with "BM" too, but not go on with a small 32-bit header size.
     {"BMP", "BM?????????????\0\0\0"sv, make_bmp_decoder},
-    {"TIFF", "II*\0"sv, nullptr},
-    {"TIFF", "MM\0*"sv, nullptr},
-    {"BigTIFF", "II+\0\x08\0"sv, nullptr},
-    {"BigTIFF", "MM\0+\0\x08"sv, nullptr},
+    {"TIFF", "II*\0"sv, make_tiff_decoder},
+    {"TIFF", "MM\0*"sv, make_tiff_decoder},
+    {"TIFF", "II+\0\x08\0"sv, make_tiff_decoder},
+    {"TIFF", "MM\0+\0\x08"sv, make_tiff_decoder},
+    {"PBM", "P1", make_netpbm_decoder, has_netpbm_header},
+    {"PGM", "P2", make_netpbm_decoder, has_netpbm_header},
+    {"PPM", "P3", make_netpbm_decoder, has_netpbm_header},
+    {"PBM", "P4", make_netpbm_decoder, has_netpbm_header},
+    {"PGM", "P5", make_netpbm_decoder, has_netpbm_header},
+    {"PPM", "P6", make_netpbm_decoder, has_netpbm_header},
     {"AVIF", "????ftypavi", nullptr},
     {"HEIC", "????ftyphe", nullptr},
     {"HEIF", "????ftypm?f1", nullptr},
@@ -46,12 +54,7 @@ constexpr auto formats = std::to_array<Format>({
 
 /// Raw pixels or text can begin like these, so they claim no file, and only explain a refusal.
 constexpr auto likely_formats = std::to_array<Format>({
-    {"PBM", "P1", nullptr},
-    {"PGM", "P2", nullptr},
-    {"PPM", "P3", nullptr},
-    {"PBM", "P4", nullptr},
-    {"PGM", "P5", nullptr},
-    {"PPM", "P6", nullptr},
+    {"PAM", "P7\n", nullptr},
     {"JPEG XL", "\xFF\x0A", nullptr},
     {"ICO", "\0\0\1\0"sv, nullptr},
     {"SVG", "<svg", nullptr},
@@ -69,8 +72,10 @@ bool begins_with(std::span<const std::uint8_t> file, std::string_view signature)
 /// Null if there is none.
 const Format* find_format(std::span<const Format> table,
                           std::span<const std::uint8_t> file) noexcept {
-  const auto found = std::ranges::find_if(
-      table, [file](const Format& format) { return begins_with(file, format.signature); });
+  const auto found = std::ranges::find_if(table, [file](const Format& format) {
+    return begins_with(file, format.signature) &&
+           (format.confirms == nullptr || format.confirms(file));
+  });
   return found == table.end() ? nullptr : &*found;
 }
 

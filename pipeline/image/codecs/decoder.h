@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 
+#include "stoker/pipeline/image/codecs/stored_pixels.h"
 #include "stoker/pipeline/image/detail/view.h"
 #include "stoker/pipeline/image/recipe.h"
 
@@ -22,6 +23,11 @@ class Source {
   /// Exactly the pixels that the whole image has in `region`, valid until the next image.
   /// `channels` (1 or 3) is a wish: a source that gains nothing by it gives 1, 3 or 4.
   virtual View read(const Region& region, int channels) = 0;
+
+  /// What `read` leaves out. It drops an alpha channel, and keeps the high byte of 16 bits.
+  virtual Depth depth() const noexcept { return {}; }
+  /// Only where the depth is not plain. It may follow `read`, whose pixels it may overwrite.
+  virtual StoredPixels read_stored() { return {}; }
 };
 
 /// Reads one format. It serves image after image, also after it has thrown DataError.
@@ -33,6 +39,8 @@ class Decoder : public Source {
 
   /// These describe the image last opened, and no longer need its bytes. EXIF's, from 1 to 8.
   virtual int orientation() const noexcept { return 1; }
+  /// Whether every reader of the format follows the orientation, which is then not optional.
+  virtual bool is_always_turned() const noexcept { return false; }
   /// Whether it has one number of up to 8 bits a pixel, which `Decoding::palette_indices` gives.
   virtual bool has_indices() const noexcept { return false; }
   /// The first irregularity met so far that leaves every pixel right, if any.
@@ -47,7 +55,12 @@ std::unique_ptr<Decoder> make_jpeg_decoder(const Decoding& decoding);
 std::unique_ptr<Decoder> make_plain_jpeg_decoder(const Decoding& decoding);
 std::unique_ptr<Decoder> make_png_decoder(const Decoding& decoding);
 std::unique_ptr<Decoder> make_bmp_decoder(const Decoding& decoding);
-/// These two read an animation's first frame.
+/// PBM, PGM and PPM.
+std::unique_ptr<Decoder> make_netpbm_decoder(const Decoding& decoding);
+/// Whether a size or a comment follows the first two bytes, as it seldom does in other data.
+bool has_netpbm_header(std::span<const std::uint8_t> file) noexcept;
+/// These three read the first frame or page.
+std::unique_ptr<Decoder> make_tiff_decoder(const Decoding& decoding);
 std::unique_ptr<Decoder> make_gif_decoder(const Decoding& decoding);
 std::unique_ptr<Decoder> make_webp_decoder(const Decoding& decoding);
 

@@ -132,7 +132,7 @@ class GifDecoder final : public Decoder {
 
     // As in Pillow, the screen grows to hold a frame that reaches beyond it.
     const Region& box = frame_.box;
-    const Size size =
+    size_ =
         checked_size(std::max<std::int64_t>(little_endian(header, 8, 2), box.top + box.size.height),
                      std::max<std::int64_t>(little_endian(header, 6, 2), box.left + box.size.width),
                      decoding_.max_pixels);
@@ -140,26 +140,45 @@ class GifDecoder final : public Decoder {
     if (area(box.size) / most_pixels_a_byte > frame_.compressed_bytes) {
       refuse_too_few_bytes("GIF", frame_.compressed_bytes, box.size);
     }
-    return size;
+    return size_;
   }
 
   bool has_indices() const noexcept override { return true; }
+  Depth depth() const noexcept override { return {.has_alpha = transparent_.has_value()}; }
 
   View read(const Region& region, int /*channels*/) override {
     const View indices = read_indices(region);
     if (decoding_.palette_indices || frame_.palette.empty()) return indices;
-    Palette palette{};
-    for (std::size_t i = 0; i < frame_.palette.size(); ++i) {
-      palette[i / 3][i % 3] = frame_.palette[i];
+    return coloured(indices, palette(), pixels_);
+  }
+
+  StoredPixels read_stored() override {
+    const Palette colours = palette();
+    std::uint8_t* const pixels = pixels_.room_for(area(size_) * 4);
+    std::uint8_t* to = pixels;
+    for (const std::uint8_t index : std::span(read_indices({.size = size_}).data, area(size_))) {
+      to = std::ranges::copy(colours[index], to).out;
+      *to++ = index == transparent_ ? 0 : UINT8_MAX;
     }
-    return coloured(indices, palette, pixels_);
+    return {pixels, size_, 4};
   }
 
  private:
+  /// Without one in the file, an index is a grey level.
+  Palette palette() const {
+    Palette colours{};
+    for (std::size_t i = 0; frame_.palette.empty() && i < colours.size(); ++i)
+      colours[i].fill(static_cast<std::uint8_t>(i));
+    for (std::size_t i = 0; i < frame_.palette.size(); ++i) {
+      colours[i / 3][i % 3] = frame_.palette[i];
+    }
+    return colours;
+  }
+
   /// Goes on to the end, to see that the file is whole.
   void find_first_frame(GifBlocks& blocks) {
     std::optional<GifFrame> first;
-    surround_ = 0;
+    transparent_.reset();
     for (std::uint8_t kind = blocks.take(1)[0]; kind != ';'; kind = blocks.take(1)[0]) {
       if (kind == ',') {
         const GifFrame frame = take_frame(blocks);
@@ -168,7 +187,7 @@ class GifDecoder final : public Decoder {
         const bool is_control = blocks.take(1)[0] == GRAPHICS_EXT_FUNC_CODE;
         const std::span<const std::uint8_t> pieces = blocks.take_pieces();
         const bool has_transparency = is_control && pieces[0] >= 4 && (pieces[1] & 1U) != 0;
-        if (has_transparency && !first) surround_ = pieces[4];
+        if (has_transparency && !first) transparent_ = pieces[4];
       }
     }
     if (!first) throw DataError("the GIF is damaged: it has no frame");
@@ -178,7 +197,9 @@ class GifDecoder final : public Decoder {
   View read_indices(const Region& region) {
     std::uint8_t* const indices = indices_.room_for(area(region.size));
     const Region shown = overlap(region, frame_.box);
-    if (shown.size != region.size) std::fill_n(indices, area(region.size), surround_);
+    // The transparent index lies around a frame that is smaller than the screen, as in Pillow.
+    if (shown.size != region.size)
+      std::fill_n(indices, area(region.size), transparent_.value_or(0));
     const Region from = relative(shown, frame_.box);
     const Region to = relative(shown, region);
 
@@ -207,8 +228,8 @@ class GifDecoder final : public Decoder {
   /// The file's header and global palette.
   std::span<const std::uint8_t> screen_;
   GifFrame frame_;
-  /// The index around a frame that is smaller than the screen: the transparent one, as in Pillow.
-  std::uint8_t surround_ = 0;
+  Size size_;
+  std::optional<std::uint8_t> transparent_;
   Scratch<std::uint8_t> row_;
   Scratch<std::uint8_t> indices_;
   Scratch<std::uint8_t> pixels_;

@@ -88,31 +88,47 @@ class PngDecoder final : public Decoder {
     has_indices_ =
         depth <= 8 && (colour_type == PNG_COLOR_TYPE_PALETTE || colour_type == PNG_COLOR_TYPE_GRAY);
     orientation_ = 1;
+    depth_ = {(colour_type & PNG_COLOR_MASK_ALPHA) != 0, depth == 16 ? 16 : 8};
     std::size_t deflated = 0;
     for (std::size_t offset = signature_size; chunk.type != "IEND";) {
       offset += chunk_frame + chunk.data.size();
       chunk = checked_chunk(file, offset);
       if (chunk.type == "IDAT") deflated += chunk.data.size();
+      if (chunk.type == "tRNS") depth_.has_alpha = true;
       if (chunk.type == "eXIf") orientation_ = exif_orientation(chunk.data);
     }
     if (area(size_) * depth * samples_of(colour_type) / 8 > deflated * best_deflation) {
       refuse_too_few_bytes("PNG", deflated, size_);
     }
-    unread_ = file;
+    file_ = file;
     return size_;
   }
 
   int orientation() const noexcept override { return orientation_; }
   bool has_indices() const noexcept override { return has_indices_; }
+  Depth depth() const noexcept override { return depth_; }
 
   View read(const Region& region, int /*channels*/) override {
+    return read_rows(region, /*as_stored=*/false);
+  }
+
+  StoredPixels read_stored() override {
+    const View bytes = read_rows({.size = size_}, /*as_stored=*/true);
+    return {bytes.data, size_, bytes.channels / (depth_.bits / 8), depth_.bits};
+  }
+
+ private:
+  /// The view's channels are the bytes of a pixel.
+  View read_rows(const Region& region, bool as_stored) {
+    unread_ = file_;
     const Reader reader(trap_);
     int passes = 0;
-    trap_.run([&] { passes = start(reader); });
+    trap_.run([&] { passes = start(reader, as_stored); });
 
     // libpng drops the rows that are given no place.
     const Size kept{region.size.height, size_.width};
-    const int channels = png_get_channels(reader.png, reader.info);
+    const int channels =
+        png_get_channels(reader.png, reader.info) * (as_stored ? depth_.bits / 8 : 1);
     std::uint8_t* const pixels = pixels_.room_for(area(kept) * channels);
     const View decoded = View::dense(pixels, kept, channels);
     trap_.run([&] {
@@ -128,10 +144,9 @@ class PngDecoder final : public Decoder {
     return decoded.crop({0, region.left, region.size});
   }
 
- private:
-  /// Asks for 8-bit grey or RGB as stored: no gamma, and no blending with a background. Returns the
-  /// number of passes over the rows, which is seven for an interlaced image.
-  int start(const Reader& reader) {
+  /// Asks for grey or RGB with no gamma, and no blending with a background. Returns the number of
+  /// passes over the rows, which is seven for an interlaced image.
+  int start(const Reader& reader, bool as_stored) {
     png_struct* const png = reader.png;
     png_set_read_fn(png, &unread_, supply);
     png_set_user_limits(png, max_side, max_side);
@@ -144,8 +159,12 @@ class PngDecoder final : public Decoder {
     } else {
       png_set_expand(png);
     }
-    png_set_strip_16(png);
-    png_set_strip_alpha(png);
+    if (as_stored) {
+      png_set_swap(png);
+    } else {
+      png_set_strip_16(png);
+      png_set_strip_alpha(png);
+    }
     const int passes = png_set_interlace_handling(png);
     png_read_update_info(png, reader.info);
     return passes;
@@ -160,8 +179,10 @@ class PngDecoder final : public Decoder {
 
   Decoding decoding_;
   ErrorTrap trap_{"the PNG cannot be decoded: "};
+  std::span<const std::uint8_t> file_;
   std::span<const std::uint8_t> unread_;
   Size size_;
+  Depth depth_;
   int orientation_ = 1;
   bool has_indices_ = false;
   Scratch<std::uint8_t> pixels_;

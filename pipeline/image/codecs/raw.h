@@ -15,6 +15,8 @@ class RawSource final : public Source {
   Size open(const Pixels& pixels, std::int64_t max_pixels);
 
   View read(const Region& region, int /*channels*/) override { return image_.crop(region); }
+  Depth depth() const noexcept override { return {.has_alpha = image_.channels == 4}; }
+  StoredPixels read_stored() override { return {image_.data, image_.size, image_.channels}; }
 
  private:
   View image_;

@@ -19,8 +19,7 @@ namespace {
 /// A chunk's type and length, which stand before its data. The whole file is a chunk too.
 constexpr std::size_t riff_frame = 8;
 
-/// Alpha is dropped, so it need not be decoded. libwebp would also call its damage a lack of
-/// memory.
+/// Alpha that is dropped need not be decoded.
 std::span<const std::uint8_t> without_alpha(std::span<const std::uint8_t> chunks) noexcept {
   while (chunks.size() >= riff_frame &&
          std::string_view(reinterpret_cast<const char*>(chunks.data()), 3) != "VP8") {
@@ -47,7 +46,8 @@ class WebpDecoder final : public Decoder {
       throw DataError("the WebP is damaged: its chunks do not make up an image");
     }
     frame_ = {first.y_offset, first.x_offset, {first.height, first.width}};
-    bitstream_ = without_alpha({first.fragment.bytes, first.fragment.size});
+    bitstream_ = {first.fragment.bytes, first.fragment.size};
+    has_alpha_ = first.has_alpha != 0;
     WebPDemuxReleaseIterator(&first);
 
     WebPChunkIterator exif{};
@@ -56,49 +56,58 @@ class WebpDecoder final : public Decoder {
     WebPDemuxReleaseChunkIterator(&exif);
 
     // The demuxer has checked that the frame lies within the canvas.
-    return checked_size(WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_HEIGHT),
-                        WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_WIDTH), max_pixels_);
+    size_ = checked_size(WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_HEIGHT),
+                         WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_WIDTH), max_pixels_);
+    return size_;
   }
 
   int orientation() const noexcept override { return orientation_; }
+  Depth depth() const noexcept override { return {.has_alpha = has_alpha_}; }
 
-  View read(const Region& region, int /*channels*/) override {
-    const View frame = decode_frame();
+  View read(const Region& region, int /*channels*/) override { return on_canvas(region, 3); }
+  StoredPixels read_stored() override { return {on_canvas({.size = size_}, 4).data, size_, 4}; }
+
+ private:
+  View on_canvas(const Region& region, int channels) {
+    const View frame = decode_frame(channels);
     const Region shown = overlap(region, frame_);
     if (shown.size == region.size) return frame.crop(relative(region, frame_));
 
-    // An animation's first frame may leave part of the canvas out, and that is black.
-    std::uint8_t* const pixels = canvas_.room_for(area(region.size) * 3);
-    const View canvas = View::dense(pixels, region.size, 3);
-    std::fill_n(pixels, area(region.size) * 3, 0);
+    // An animation's first frame may leave part of the canvas out, and that is transparent black.
+    std::uint8_t* const pixels = canvas_.room_for(area(region.size) * channels);
+    const View canvas = View::dense(pixels, region.size, channels);
+    std::fill_n(pixels, area(region.size) * channels, 0);
     const Region to = relative(shown, region);
     for (int y = 0; y < shown.size.height; ++y) {
-      std::copy_n(frame.crop(relative(shown, frame_)).row(y), shown.size.width * 3,
-                  pixels + ((to.top + y) * canvas.stride) + (std::ptrdiff_t{to.left} * 3));
+      std::copy_n(frame.crop(relative(shown, frame_)).row(y), shown.size.width * channels,
+                  pixels + ((to.top + y) * canvas.stride) + (std::ptrdiff_t{to.left} * channels));
     }
     return canvas;
   }
 
- private:
   /// All of it, since libwebp's own crops change the colours at their edges.
-  View decode_frame() {
-    const std::ptrdiff_t bytes = area(frame_.size) * 3;
+  View decode_frame(int channels) {
+    const std::ptrdiff_t bytes = area(frame_.size) * channels;
     std::uint8_t* const pixels = pixels_.room_for(bytes);
     WebPDecoderConfig config{};
     WebPInitDecoderConfig(&config);
-    config.output.colorspace = MODE_RGB;
+    config.output.colorspace = channels == 3 ? MODE_RGB : MODE_RGBA;
     config.output.is_external_memory = 1;
-    config.output.u.RGBA = {pixels, frame_.size.width * 3, static_cast<std::size_t>(bytes)};
-    const VP8StatusCode status = WebPDecode(bitstream_.data(), bitstream_.size(), &config);
-    if (status == VP8_STATUS_OUT_OF_MEMORY) throw std::bad_alloc();
+    config.output.u.RGBA = {pixels, frame_.size.width * channels, static_cast<std::size_t>(bytes)};
+    const auto chunks = channels == 3 ? without_alpha(bitstream_) : bitstream_;
+    const VP8StatusCode status = WebPDecode(chunks.data(), chunks.size(), &config);
+    // libwebp also calls damage to the alpha a lack of memory.
+    if (status == VP8_STATUS_OUT_OF_MEMORY && channels == 3) throw std::bad_alloc();
     if (status != VP8_STATUS_OK) {
       throw DataError("the WebP cannot be decoded: its compressed data is damaged");
     }
-    return View::dense(pixels, frame_.size, 3);
+    return View::dense(pixels, frame_.size, channels);
   }
 
   std::int64_t max_pixels_;
+  Size size_;
   Region frame_;
+  bool has_alpha_ = false;
   std::span<const std::uint8_t> bitstream_;
   int orientation_ = 1;
   Scratch<std::uint8_t> pixels_;

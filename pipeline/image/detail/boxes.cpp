@@ -125,6 +125,12 @@ Region random_box(Size image, Size size, Random& random) {
           random.between(0, image.width - size.width), size};
 }
 
+Size shrunk_to_fit(Size image, Size room) {
+  const double scale = std::min({1.0, static_cast<double>(room.height) / image.height,
+                                 static_cast<double>(room.width) / image.width});
+  return {std::max(rounded(image.height * scale), 1), std::max(rounded(image.width * scale), 1)};
+}
+
 Size with_short_side(Size image, int side, Rounding rounding) {
   const auto [shorter, longer] = std::minmax(image.height, image.width);
   // Slim scales in float32, which decides on which side of a half the product falls.

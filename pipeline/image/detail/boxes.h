@@ -18,6 +18,7 @@ Region random_box(Size image, Size size, Random& random);
 
 /// The longer side stops a little beyond `max_side`, so that it cannot overflow.
 Size with_short_side(Size image, int side, Rounding rounding);
+Size shrunk_to_fit(Size image, Size room);
 
 /// What is to be erased, if anything.
 std::optional<Region> erased_box(Size image, const RandomErasing& erasing, Random& random);

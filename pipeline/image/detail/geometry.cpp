@@ -72,6 +72,10 @@ void Geometry::add(const ResizeShortSide& resize, Random& random) {
   scale(target, resize.filter);
 }
 
+void Geometry::add(const ShrinkToFit& shrink, Random& /*random*/) {
+  scale(shrunk_to_fit(size(), shrink.size), shrink.filter);
+}
+
 void Geometry::add(const RandomFlip& flip, Random& random) {
   bool& mirrored = passes_.back().columns.mirrored;
   mirrored = mirrored != random.chance(flip.probability);

@@ -74,6 +74,7 @@ class Geometry {
   void add(const Pad& pad, Random& random);
   void add(const Resize& resize, Random& random);
   void add(const ResizeShortSide& resize, Random& random);
+  void add(const ShrinkToFit& shrink, Random& random);
   void add(const RandomFlip& flip, Random& random);
 
   Size size() const noexcept { return passes_.back().size(); }

@@ -11,8 +11,9 @@ concept OneOf = (std::same_as<T, Choices> || ...);
 
 /// The operations that move pixels.
 template <class T>
-concept Geometric = OneOf<T, RandomResizedCrop, DistortedBoxCrop, CenterCrop, CentralFraction,
-                          RandomCrop, CropOrPad, Pad, Resize, ResizeShortSide, RandomFlip>;
+concept Geometric =
+    OneOf<T, RandomResizedCrop, DistortedBoxCrop, CenterCrop, CentralFraction, RandomCrop,
+          CropOrPad, Pad, Resize, ResizeShortSide, ShrinkToFit, RandomFlip>;
 
 /// The operations on whole levels.
 template <class T>
@@ -20,7 +21,7 @@ concept Retouching = OneOf<T, ColorJitter, RandAugment, TrivialAugmentWide>;
 
 /// The operations that draw no random number.
 template <class T>
-concept Fixed = OneOf<T, CenterCrop, CentralFraction, CropOrPad, Pad, Resize, Clamp, Grayscale,
-                      Normalize, Standardize>;
+concept Fixed = OneOf<T, CenterCrop, CentralFraction, CropOrPad, Pad, Resize, ShrinkToFit, Clamp,
+                      Grayscale, Normalize, Standardize>;
 
 }  // namespace stoker::image::detail

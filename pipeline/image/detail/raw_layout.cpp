@@ -21,8 +21,10 @@ RawLayout::RawLayout(const DataInfo& data) : data_(&data) {
   try {
     const Example example(bytes);
     const LabelledImage image = labelled_image(data.samples.front(), data);
-    // With no format, it is the pixels that tell whether they are raw.
+    // With no format, it is the pixels that tell whether they are raw. With four bytes each and no
+    // channels, they tell whether they are floats.
     if (image.pixels.channels == 0 || !example.find("image/format")) return;
+    if (image.pixels.channels == 4 && !example.find("image/channels")) return;
     const auto key_end =
         static_cast<std::size_t>(example.at(label_key).name().end() - bytes.begin());
     if (!bytes.substr(key_end).starts_with(before_label)) return;

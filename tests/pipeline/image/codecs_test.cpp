@@ -20,7 +20,7 @@ using stoker::testing::read_file;
 /// The names of the test's images of every kind.
 std::vector<std::string> samples() {
   std::vector<std::string> names;
-  for (const std::string folder : {"jpeg/", "png/", "webp/", "gif/", "bmp/"}) {
+  for (const std::string folder : {"jpeg/", "png/", "webp/", "gif/", "bmp/", "tiff/", "netpbm/"}) {
     const auto path = stoker::testing::test_data("images/" + folder);
     for (const auto& file : std::filesystem::directory_iterator(path)) {
       if (file.path().extension() != ".rgb" && file.path().extension() != ".indices")
@@ -88,7 +88,7 @@ void expect_regions_equal_whole(const std::string& file, int regions) {
 }
 
 TEST(Codecs, DecodeEveryKindOfEveryFormatToRgb) {
-  ASSERT_EQ(samples().size(), 64);
+  ASSERT_EQ(samples().size(), 94);
   Processor decode;
   for (const std::string& name : samples()) {
     EXPECT_TRUE(decode(data_file(name)).bytes == data_file(name.substr(0, name.find('.')) + ".rgb"))
@@ -129,6 +129,19 @@ TEST(Codecs, RefuseAFileCutAnywhereWhateverTheCrop) {
       ASSERT_THAT([&] { one_pixel(file.substr(0, size)); }, throws<DataError>("cut short"))
           << name << " at " << size;
     }
+  }
+}
+
+TEST(Codecs, RefuseATiffOrNetpbmImageThatLacksPixelsWhateverTheCrop) {
+  Processor one_pixel(Recipe{CenterCrop{.size = {1, 1}}});
+  for (const std::string name :
+       {"tiff/raw.tif", "tiff/lzw.tif", "tiff/palette.tif", "netpbm/rgb.ppm", "netpbm/bitmap.pbm",
+        "netpbm/plain_bitmap.pbm"}) {
+    const std::string file = data_file(name);
+    // No pixel depends on a TIFF's link to its next page, nor on a table that follows that.
+    const std::size_t needed = file.size() - (name == "tiff/lzw.tif" ? 10 : 0);
+    for (std::size_t size = 0; size < needed; ++size)
+      ASSERT_FALSE(attempt(one_pixel, file.substr(0, size))) << name << " at " << size;
   }
 }
 
@@ -202,13 +215,11 @@ TEST(Codecs, NeverFillInForMissingData) {
 
 TEST(Codecs, NameTheFormatsThatTheyDoNotDecode) {
   const std::vector<std::pair<std::string, std::string>> files = {
-      {"format TIFF", "II*\0\x08\0\0\0"s},
-      {"format TIFF", "MM\0*\0\0\0\x08"s},
       {"format HEIC", "\0\0\0\x18"s + "ftypheic"},
       {"format AVIF", "\0\0\0\x1C"s + "ftypavif"},
       {"format JPEG 2000", "\0\0\0\x0CjP  \r\n\x87\n"s},
       {"format JPEG XL", "\xFF\x0A\xFA"},
-      {"format PPM", "P6\n1 1\n255\nabc"},
+      {"format PAM", "P7\nWIDTH 1\n"},
       {"a web page", "<!DOCTYPE html>"},
       {"Git LFS", "version https://git-lfs.github.com/spec/v1"}};
   for (const auto& file : files) {

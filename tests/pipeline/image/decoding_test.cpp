@@ -136,16 +136,16 @@ TEST(ExifOrientation, ThatCannotBeReadIsUpright) {
 TEST(ImageFacts, GiveTheFormatByContentAndTheSizeAsStored) {
   const Recipe recipe = lenet(4).with_decoding({.exif_orientation = true});
   EXPECT_THAT(facts_of(with_exif(data_file("tall.jpg"), exif_block(6)), recipe),
-              FieldsAre("JPEG", 37, 23, 6, ""));
-  EXPECT_THAT(facts_of(data_file("png/rgb8.png")), FieldsAre("PNG", 9, 13, 1, ""));
-  EXPECT_THAT(facts_of(data_file("webp/animated.webp")), FieldsAre("WebP", 19, 13, 1, ""));
-  EXPECT_THAT(facts_of(data_file("gif/animated.gif")), FieldsAre("GIF", 19, 13, 1, ""));
-  EXPECT_THAT(facts_of(data_file("bmp/top_down.bmp")), FieldsAre("BMP", 19, 13, 1, ""));
+              FieldsAre("JPEG", 37, 23, 6, "", false, 8));
+  EXPECT_THAT(facts_of(data_file("png/rgb8.png")), FieldsAre("PNG", 9, 13, 1, "", false, 8));
+  EXPECT_THAT(facts_of(data_file("webp/animated.webp")), FieldsAre("WebP", 19, 13, 1, "", true, 8));
+  EXPECT_THAT(facts_of(data_file("gif/animated.gif")), FieldsAre("GIF", 19, 13, 1, "", false, 8));
+  EXPECT_THAT(facts_of(data_file("bmp/top_down.bmp")), FieldsAre("BMP", 19, 13, 1, "", false, 8));
 
   Processor process;
   process(data_file("tall.jpg"));
   process(noise({2, 2}, 3));
-  EXPECT_THAT(process.facts(), FieldsAre("", 0, 0, 1, ""));
+  EXPECT_THAT(process.facts(), FieldsAre("", 0, 0, 1, "", false, 8));
 }
 
 TEST(ImageFacts, HoldAJpegsWarningWhichIsNeverPrinted) {
