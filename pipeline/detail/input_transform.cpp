@@ -68,9 +68,13 @@ InputTransform resolve_transform(InputOptions& options, const DataInfo& data) {
   if (options.features.empty() && data.encoding == Encoding::webdataset) {
     options.features = all_files_as_bytes(data.samples.front());
   }
-  if (options.features.empty() || options.features == "bytes") return {as_stored()};
+  if (options.features.empty() || options.features == "bytes") {
+    check_nothing_for_images(options, "these records are given as they are stored");
+    return {as_stored()};
+  }
   const std::vector<FeatureSpec> wanted = parse_features(options.features);
   if (std::ranges::count(wanted, FeatureSpec::Type::image, &FeatureSpec::type) == 0) {
+    check_nothing_for_images(options, "none of these features has the type image");
     return {features(options.features)};
   }
   options.channels = 3;

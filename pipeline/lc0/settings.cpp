@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/detail/holdout.h"
+#include "stoker/pipeline/detail/input_recipe.h"
 #include "stoker/runtime/detail/suggest.h"
 
 namespace stoker::lc0::detail {
@@ -20,27 +21,6 @@ using Setting = std::pair<std::string_view, bool>;
 
 bool focuses(const DataOptions& options) {
   return options.diff_focus_min < 1 || options.diff_focus_slope < 0;
-}
-
-void check_nothing_for_images(const InputOptions& options) {
-  const std::array settings{
-      Setting{"preprocessing_name", !options.preprocessing_name.empty()},
-      Setting{"image_size", options.image_size != 0},
-      Setting{"use_grayscale", options.use_grayscale},
-      Setting{"interpolation", !options.interpolation.empty()},
-      Setting{"color_jitter", options.color_jitter != 0},
-      Setting{"auto_augment", !options.auto_augment.empty()},
-      Setting{"random_erasing", options.random_erasing != 0},
-      Setting{"output_dtype", options.output_dtype.value_or(DType::float32) != DType::float32},
-      Setting{"channels_last", options.channels_last},
-      Setting{"mixup_alpha", options.mixup_alpha != 0},
-      Setting{"cutmix_alpha", options.cutmix_alpha != 0},
-      Setting{"cache", !options.cache.empty()}};
-  for (const auto& [name, set] : settings) {
-    if (!set) continue;
-    throw ConfigError(
-        fmt::format("{} is for images, and the data is Lc0 chunks. Leave it out.", name));
-  }
 }
 
 void check_focus(const DataOptions& options) {
@@ -71,7 +51,7 @@ void check_watch(const InputOptions& options) {
 
 void resolve_settings(InputOptions& options) {
   DataOptions& own = options.lc0;
-  check_nothing_for_images(options);
+  stoker::detail::check_nothing_for_images(options, "the data is Lc0 chunks");
   stoker::detail::splits(options);
   check_focus(own);
   if (own.watch) check_watch(options);

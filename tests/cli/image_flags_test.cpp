@@ -1,8 +1,11 @@
 // The flags that change a recipe, as `stoker dump` shows them.
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
+#include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include <gmock/gmock.h>
@@ -28,7 +31,13 @@ class ImageFlags : public ProgramTest {
   }
 
   int dump(const std::string& flags) {
-    return stoker("dump --data=photos --output=o --image_size=16 " + flags);
+    const bool sized = flags.find("=none") == std::string::npos;
+    return stoker("dump --data=photos --output=o " + flags + (sized ? " --image_size=16" : ""));
+  }
+
+  void only_picture(const std::string& bytes) {
+    std::filesystem::remove_all(dir / "photos/a");
+    write_file(dir / "photos/a/only.png", bytes);
   }
 
   /// The whole of image.npy.
@@ -116,10 +125,82 @@ TEST_F(ImageFlags, TurnAPhotoOnlyWhenAskedAlsoThroughTheCache) {
   }
 }
 
+TEST_F(ImageFlags, ResizeAPictureBeforeTheSmallRecipesCropIt) {
+  // 32 high and 64 wide, and white in its left quarter alone.
+  std::string picture = "P5 64 32 255\n";
+  for (int y = 0; y < 32; ++y) picture += std::string(16, '\xFF') + std::string(48, '\0');
+  only_picture(picture);
+  const auto corner = [&](const std::string& flags, int row) {
+    return values<float>(dumped("--nois_training " + flags))[row * 16UL];
+  };
+  EXPECT_NEAR(corner("--preprocessing_name=lenet", 0), 127.0 / 128, 1e-5);
+  EXPECT_GT(corner("--preprocessing_name=cifarnet", 0), 1);
+  EXPECT_EQ(corner("--preprocessing_name=lenet --resize=none", 8), -1);
+  EXPECT_EQ(corner("--preprocessing_name=lenet --resize=shrink", 3), -1);
+  EXPECT_NEAR(corner("--preprocessing_name=lenet --resize=shrink", 4), 127.0 / 128, 1e-5);
+}
+
+TEST_F(ImageFlags, FlipOnlyAsAskedAndKeepTheCrops) {
+  const auto mirrored_of = [&](const std::string& flags) {
+    const auto plain = values<float>(dumped(flags + " --num_epochs=8 --noflip"));
+    const auto flipped = values<float>(dumped(flags + " --num_epochs=8 --flip"));
+    int mirrored = 0;
+    for (std::size_t image = 0; image < plain.size(); image += 3UL * 16 * 16) {
+      const auto row = std::span(plain).subspan(image + (8UL * 16), 16);
+      const auto other = std::span(flipped).subspan(image + (8UL * 16), 16);
+      if (std::ranges::equal(row, other)) continue;
+      ++mirrored;
+      for (std::size_t x = 0; x < 16; ++x) EXPECT_NEAR(row[x], other[15 - x], 1e-4);
+    }
+    return mirrored;
+  };
+  EXPECT_NEAR(mirrored_of("--preprocessing_name=imagenet"), 16, 10);
+  EXPECT_NEAR(mirrored_of("--preprocessing_name=lenet"), 16, 10);
+  EXPECT_TRUE(dumped("--flip") == dumped(""));
+}
+
+TEST_F(ImageFlags, NormaliseInTorchvisionsUnits) {
+  only_picture("P6 1 1 255\n\x33\x66\xFF");
+  for (const std::string recipe : {"imagenet", "vgg", "cifarnet"}) {
+    const auto all = values<float>(dumped(
+        "--nois_training --mean='[0.1, 0.2, 0.5]' --std=0.25 --preprocessing_name=" + recipe));
+    EXPECT_THAT((std::vector{all[0], all[256], all[512]}),
+                ::testing::Pointwise(::testing::FloatNear(1e-4), {0.4F, 0.8F, 2.0F}))
+        << recipe;
+  }
+}
+
+TEST_F(ImageFlags, CropTheShareOfTheShorterSideThatIsAsked) {
+  // Each pixel holds its own column.
+  std::string picture = "P5 32 32 255\n";
+  for (int i = 0; i < 32 * 32; ++i) picture += static_cast<char>(i % 32);
+  only_picture(picture);
+  for (const std::string recipe : {"imagenet", "inception", "vgg"}) {
+    const auto row = values<std::uint8_t>(dumped(
+        "--nois_training --crop_pct=0.5 --output_dtype=uint8 --preprocessing_name=" + recipe));
+    EXPECT_EQ(std::pair(+row[0], +row[15]), std::pair(8, 23)) << recipe;
+  }
+}
+
+TEST_F(ImageFlags, ReadAHiddenPictureAlsoThroughTheCache) {
+  for (const auto& [name, flag, other] :
+       {std::tuple("drawing", "--background=white", "--background=808080"),
+        {"scan", "--bits_in_use=10", "--bits_in_use=16"}}) {
+    const std::string stem = "images/hidden/" + std::string(name);
+    only_picture(read_file(test_data(stem + ".png")));
+    const std::string flags = "--preprocessing_name=none --cache=kept ";
+    EXPECT_TRUE(dumped(flags + flag).ends_with(read_file(test_data(stem + ".rgb"))));
+    EXPECT_FALSE(dumped(flags + other) == dumped(flags + flag));
+    EXPECT_EQ(dump(flags), 1);
+    EXPECT_THAT(err, HasSubstr(flag));
+  }
+}
+
 TEST_F(ImageFlags, GoByContentAndNameTheFileThatIsRefused) {
   const std::filesystem::path file = dir / "photos/a/odd.jpg";
   for (const std::string name :
-       {"png/rgba8.png", "png/grey16.png", "gif/animated.gif", "bmp/rle4.bmp", "webp/lossy.webp"}) {
+       {"png/rgba8.png", "png/grey16.png", "gif/animated.gif", "bmp/rle4.bmp", "webp/lossy.webp",
+        "tiff/lzw.tif", "netpbm/rgb.ppm"}) {
     write_file(file, read_file(test_data("images/" + name)));
     EXPECT_THAT(dumped(""), HasSubstr("(5, 3, 16, 16, )")) << name;
   }
@@ -129,7 +210,7 @@ TEST_F(ImageFlags, GoByContentAndNameTheFileThatIsRefused) {
   };
   expect_refusal("--max_pixels=100000", "wide.jpg", "pass --max_pixels=113300");
   write_file(file, std::string("II*\0\10\0\0\0", 8));
-  expect_refusal("", "odd.jpg", "the format TIFF");
+  expect_refusal("", "odd.jpg", "the TIFF cannot be decoded");
   write_file(file, read_file(test_data("images/wide.jpg")).substr(0, 5000));
   expect_refusal("", "odd.jpg", "the JPEG is cut short");
   EXPECT_THAT(dumped("--on_error=skip"), HasSubstr("(4, 3, 16, 16, )"));
@@ -142,7 +223,18 @@ TEST_F(ImageFlags, AreRefusedWithTheirReason) {
       {"--ra_magnitude=31", "ra_magnitude must be from 0 to 30"},
       {"--max_pixels=0", "max_pixels must be at least 1"},
       {"--random_erasing=25 --nois_training", "random_erasing must be from 0 to 1"},
-      {"--interpolation=bicubic --preprocessing_name=lenet", "does not resize"},
+      {"--interpolation=bicubic --preprocessing_name=lenet --resize=none", "does not resize"},
+      {"--ra_magnitude=5", "ra_magnitude has no use without auto_augment=rand_augment"},
+      {"--preprocessing_name=none --image_size=8", "image_size has no use with the recipe none"},
+      {"--mean=123.7,116.3,103.5", "divide a number for 0 to 255 by 255"},
+      {"--std=0", "std must be above 0"},
+      {"--mean=0.5,0.5", "mean has 2 numbers"},
+      {"--mean=0.5 --preprocessing_name=cifarnet", "give both"},
+      {"--crop_pct=0.9 --preprocessing_name=lenet", "crop_pct has no use"},
+      {"--resize=shrink", "resizes by itself"},
+      {"--background=pink", "background must be white, black or"},
+      {"--bits_in_use=4", "bits_in_use must be from 8 to 16"},
+      {"--features=bytes", "image_size is for images"},
       {"--output_dtype=uint8 --preprocessing_name=cifarnet", "cannot give uint8"}};
   for (const auto& [flags, reason] : cases) {
     EXPECT_EQ(dump(flags), 2) << flags;
