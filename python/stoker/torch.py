@@ -72,6 +72,35 @@ def _moved(arrays: _flow.Batch, move: Callable[[torch.Tensor], torch.Tensor]) ->
     return {name: move(x) if isinstance(x, torch.Tensor) else x for name, x in fields}
 
 
+def _as_array(tensor: torch.Tensor) -> Any:
+    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+
+def _pinned(tensor: torch.Tensor) -> torch.Tensor:
+    """NumPy copies on the calling thread. `pin_memory` would start a team of OpenMP threads, which
+    take cores from the decoders, and `set_num_threads` reaches beyond the thread that calls it."""
+    try:
+        source = _as_array(tensor)
+    except (TypeError, RuntimeError):  # A function in `map` made a tensor that NumPy cannot view.
+        return tensor.pin_memory()
+    pinned = torch.empty_like(tensor, pin_memory=True)
+    np.copyto(_as_array(pinned), source)
+    return pinned
+
+
+# PyTorch reuses a GPU's memory only on the stream that it was allocated on. A new stream for each
+# loop would strand the batches of the loop before, so all the loaders of a GPU share one.
+_upload_streams: dict[torch.device, torch.cuda.Stream] = {}
+
+
+def _upload_stream(device: torch.device) -> torch.cuda.Stream:
+    if device not in _upload_streams:
+        _upload_streams.setdefault(
+            device, torch.cuda.Stream(device)
+        )  # Another thread may be first.
+    return _upload_streams[device]
+
+
 class _Transfer:
     """Takes batches to a device: `begin` on a stage's thread, `end` on the loop's.
 
@@ -99,12 +128,12 @@ class _Transfer:
 class _CudaTransfer(_Transfer):
     def __init__(self, device: torch.device, channels_last: bool) -> None:
         super().__init__(device, channels_last)
-        self._side = torch.cuda.Stream(device)
+        self._side = _upload_stream(device)
 
     def begin(self, arrays: _flow.Batch) -> Any:
         # PyTorch keeps a pinned buffer out of its pool until the copy from it is over.
         with torch.cuda.device(self._device), torch.cuda.stream(self._side):
-            tensors = _moved(arrays, lambda x: x.pin_memory().to(self._device, non_blocking=True))
+            tensors = _moved(arrays, lambda x: _pinned(x).to(self._device, non_blocking=True))
             return tensors, self._side.record_event()
 
     def end(self, begun: Any) -> Batch:

@@ -1,9 +1,7 @@
-import contextlib
 import io
 import pickle
 import re
 import sys
-import threading
 
 import numpy as np
 import pytest
@@ -11,6 +9,7 @@ import torch
 
 import stoker
 import stoker.torch
+from fake_cuda import FakeCuda
 from support import ROOT, eventually, labels, run
 
 
@@ -114,65 +113,44 @@ def test_batches_wait_on_a_device_without_counting_as_delivered(numbers):
 
 
 def test_a_gpu_gets_pinned_copies_on_a_side_stream(numbers, monkeypatch):
-    """No GPU is needed: stand-ins note what each tensor goes through, and on which stream."""
-    here = threading.local()
-
-    class Stream:
-        def __init__(self, device=None):
-            self.queued, self.awaited = [], []
-
-        def record_event(self):
-            return list(self.queued)
-
-        def wait_event(self, event):
-            self.awaited += event
-
-    @contextlib.contextmanager
-    def on(stream):
-        here.stream = stream
-        yield
-        del here.stream
-
-    def pin(tensor):
-        pinned = tensor.clone()
-        pinned.pinned = True
-        return pinned
-
-    def to(tensor, device, non_blocking):
-        assert tensor.pinned and non_blocking and device == torch.device("cuda:3")
-        here.stream.queued.append(tensor.clone())
-        return here.stream.queued[-1]
-
-    compute = Stream()
-    cuda = {
-        "is_available": lambda: True,
-        "current_device": lambda: 3,
-        "device": contextlib.nullcontext,
-        "Stream": Stream,
-        "stream": on,
-        "current_stream": lambda _: compute,
-    }
-    for name, value in cuda.items():
-        monkeypatch.setattr(torch.cuda, name, value)
-    monkeypatch.setattr(torch.Tensor, "pin_memory", pin)
-    monkeypatch.setattr(torch.Tensor, "to", to)
-    monkeypatch.setattr(torch.Tensor, "record_stream", lambda t, s: setattr(t, "used_on", s))
-
+    cuda = FakeCuda(monkeypatch)
     seen = []
     for batch in stoker.torch.Loader(numbers, batch_size=8, device="cuda", is_training=False):
         for tensor in batch:
-            assert any(tensor is copy for copy in compute.awaited) and tensor.used_on is compute
+            assert any(tensor is copy for copy in cuda.compute.awaited)
+            assert (tensor.sent_to, tensor.used_on) == (torch.device("cuda:3"), cuda.compute)
         seen += labels([batch])
-    assert seen == list(range(50)) and not compute.queued
+    assert seen == list(range(50)) and not cuda.compute.queued
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-def test_a_real_gpu_gets_the_same_batches(photos):
+def test_each_gpu_has_one_upload_stream_for_all_loops_and_loaders(numbers, monkeypatch):
+    cuda = FakeCuda(monkeypatch)
+    for device in ("cuda", "cuda:0", "cuda:3"):
+        loader = stoker.torch.Loader(numbers, batch_size=25, device=device)
+        assert [len(labels(loader)) for _ in range(3)] == [50] * 3
+    # Each loop sends two batches of two tensors.
+    sent = [(stream.device.index, len(stream.queued)) for stream in cuda.streams]
+    assert sent == [(3, 2 * 3 * 4), (0, 3 * 4)]
+
+
+def test_pinning_keeps_the_values_and_the_layout_of_any_tensor(numbers, monkeypatch):
+    def add(batch):
+        image = batch["image"]
+        return batch | {
+            "transposed": image.transpose(0, 3, 1, 2),
+            "strided": image[:, :, ::2],
+            "scalar": np.array(True),
+            "empty": np.zeros((0, 3)),
+            "conjugate": torch.tensor([1 + 2j]).conj(),
+        }
+
+    FakeCuda(monkeypatch)
     on_cpu, on_gpu = (
-        stoker.torch.Loader(photos, 4, num_epochs=20, device=d) for d in ("cpu", "cuda")
+        next(iter(stoker.torch.Loader(numbers, device=device, output_dtype="bfloat16").map(add)))
+        for device in ("cpu", "cuda")
     )
-    for expected, batch in zip(on_cpu, on_gpu, strict=True):
-        assert batch["image"].is_cuda and torch.equal(batch["image"].cpu(), expected["image"])
+    torch.testing.assert_close(tuple(on_gpu), tuple(on_cpu), rtol=0, atol=0)
+    assert on_gpu["transposed"].stride() == on_cpu["transposed"].stride()
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
