@@ -1,6 +1,7 @@
 # Runs while installing, to make an installation carry the libraries that it needs.
 
 cmake_policy(VERSION 3.25)
+include("${CMAKE_CURRENT_LIST_DIR}/StokerLicenses.cmake")
 
 set(stoker_glibc "^(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|resolv|util))\\.so")
 set(stoker_cxx_runtime "^lib(stdc\\+\\+|gcc_s)\\.so")
@@ -41,11 +42,12 @@ function(stoker_copy file copy)
 endfunction()
 
 # Copies what `library` loads from outside the system's folders, as from a conda environment, into
-# `folder`. The names stay, so a host that links its own oneTBB shares that one with Stoker.
+# `folder`, and their licences into `licenses`. The names stay, so a host that links its own oneTBB
+# shares that one with Stoker. `severity` is the kind of message for a licence that is not found.
 #
 # libstdc++ has a folder to itself: a host's program must look there, since it may have been
 # compiled for an older one, but should find nothing else of ours.
-function(stoker_bundle library folder)
+function(stoker_bundle library folder licenses severity)
   stoker_loaded_files(files "${library}")
   foreach(file IN LISTS files)
     cmake_path(GET file FILENAME name)
@@ -56,6 +58,7 @@ function(stoker_bundle library folder)
     endif()
     stoker_copy("${file}" "${folder}/${name}")
     list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${folder}/${name}")
+    stoker_copy_licenses("${licenses}" ${severity} "${file}")
   endforeach()
   set(CMAKE_INSTALL_MANIFEST_FILES "${CMAKE_INSTALL_MANIFEST_FILES}" PARENT_SCOPE)
 endfunction()
@@ -80,6 +83,9 @@ function(stoker_bundle_wheel patchelf package)
                     COMMAND_ERROR_IS_FATAL ANY)
     list(APPEND renames --replace-needed "${name}" "${own_name}")
     list(APPEND copies "${package}/lib/${own_name}")
+    if(NOT name MATCHES "^libstoker_")
+      stoker_copy_licenses("${package}/licenses" WARNING "${file}")
+    endif()
   endforeach()
 
   file(GLOB installed "${package}/*.so" "${package}/bin/*")

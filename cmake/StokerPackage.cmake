@@ -41,7 +41,8 @@ if(STOKER_BUNDLE)
   install(CODE "
     stoker_installed(lib [[${CMAKE_INSTALL_LIBDIR}]])
     stoker_installed(bin [[${CMAKE_INSTALL_BINDIR}]])
-    stoker_bundle([[$<TARGET_FILE:stoker_pipeline>]] \"\${lib}/stoker\")")
+    stoker_installed(licenses [[${CMAKE_INSTALL_DATADIR}/doc/stoker/licenses]])
+    stoker_bundle([[$<TARGET_FILE:stoker_pipeline>]] \"\${lib}/stoker\" \"\${licenses}\" WARNING)")
 
   # These now need nothing of where they were built. The trainer still looks for libtorch there.
   foreach(target stoker_runtime stoker_pipeline stoker_c stoker)

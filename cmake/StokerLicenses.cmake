@@ -1,0 +1,82 @@
+# Runs while installing, to give each library that is carried along its licence. The texts come from
+# the conda or Debian package that the library came from.
+
+# Sets `name` and `description` for the conda package that holds `file`, and `texts` to its licences.
+function(stoker_conda_package file)
+  set(prefix "${file}")
+  while(NOT IS_DIRECTORY "${prefix}/conda-meta")
+    if(prefix STREQUAL "/")
+      return()
+    endif()
+    cmake_path(GET prefix PARENT_PATH prefix)
+  endwhile()
+  file(RELATIVE_PATH relative "${prefix}" "${file}")
+  execute_process(COMMAND grep -rlF --include=*.json "\"${relative}\"" "${prefix}/conda-meta"
+                  OUTPUT_VARIABLE records)
+  if(NOT records MATCHES "^([^\n]+)")
+    return()
+  endif()
+  file(READ "${CMAKE_MATCH_1}" record)
+  foreach(key name version build license extracted_package_dir)
+    string(JSON ${key} ERROR_VARIABLE ignored GET "${record}" ${key})
+  endforeach()
+
+  # Most packages leave their licences in the package cache. GCC's install only their exception.
+  file(GLOB_RECURSE texts "${extracted_package_dir}/info/licenses/*")
+  string(REGEX MATCHALL "\"share/licenses/[^\"]+" installed "${record}")
+  list(TRANSFORM installed REPLACE "^\"" "${prefix}/")
+  if(license MATCHES "^GPL-3" AND EXISTS /usr/share/common-licenses/GPL-3)
+    list(APPEND installed /usr/share/common-licenses/GPL-3)
+  endif()
+  list(APPEND texts ${installed})
+  list(REMOVE_DUPLICATES texts)
+  set(description "${name} ${version} (${license}), from conda-forge's build ${build}")
+  return(PROPAGATE name description texts)
+endfunction()
+
+# The same for Debian's packages, which may know a file of /usr/lib under /lib.
+function(stoker_debian_package file)
+  string(REGEX REPLACE "^/usr" "*" pattern "${file}")
+  execute_process(COMMAND dpkg-query --search "${pattern}" OUTPUT_VARIABLE owner ERROR_QUIET)
+  if(owner MATCHES "^([^:, ]+)[:,]")
+    set(name "${CMAKE_MATCH_1}")
+    file(GLOB texts "/usr/share/doc/${name}/copyright")
+    set(description "${name}, from the distribution's package of that name")
+    return(PROPAGATE name description texts)
+  endif()
+endfunction()
+
+# Copies the licences of the packages that hold the files in ARGN into sub-folders of `folder`.
+# `severity` is the kind of message for a file whose licence is not found.
+function(stoker_copy_licenses folder severity)
+  foreach(file IN LISTS ARGN)
+    file(REAL_PATH "${file}" file)
+    set(name "")
+    set(texts "")
+    stoker_conda_package("${file}")
+    if(NOT name)
+      stoker_debian_package("${file}")
+    endif()
+    if(NOT texts)
+      message(${severity} "The licence of ${file} was not found, so it is not in ${folder}. If "
+              "conda's package cache was cleaned, make the environment again (for ./run, remove "
+              ".env/conda). Otherwise add the licence before you pass this package on.")
+      continue()
+    endif()
+
+    set(notice "${description}. Its source is to be had from there too.\n")
+    if(name MATCHES "jpeg")
+      string(APPEND notice "This software is based in part on the work of the Independent JPEG Group.\n")
+    endif()
+    file(WRITE "${folder}/${name}/ORIGIN.partial" "${notice}")
+    file(RENAME "${folder}/${name}/ORIGIN.partial" "${folder}/${name}/ORIGIN")
+    list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${folder}/${name}/ORIGIN")
+    foreach(text IN LISTS texts)
+      string(REGEX REPLACE "^.*/info/licenses/|^.*/" "" copy "${text}")
+      stoker_copy("${text}" "${folder}/${name}/${copy}")
+      list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${folder}/${name}/${copy}")
+    endforeach()
+  endforeach()
+  list(REMOVE_DUPLICATES CMAKE_INSTALL_MANIFEST_FILES)
+  return(PROPAGATE CMAKE_INSTALL_MANIFEST_FILES)
+endfunction()
