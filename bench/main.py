@@ -5,7 +5,6 @@ With --loaders or --scenarios, only what they name is run."""
 import argparse
 import dataclasses
 import json
-import re
 import sys
 import tempfile
 from pathlib import Path
@@ -17,7 +16,7 @@ import tables
 from install import install
 from loaders import LOADERS
 from scenarios import SCENARIOS
-from settings import BUILD, CORES, ROOT, Settings
+from settings import BUILD, ROOT, Settings, describe_machine
 from targets import judge
 from trials import Results, Trial, take_turns
 from workloads import PHOTOS, WORKLOADS
@@ -74,18 +73,6 @@ def choose(args: argparse.Namespace, settings: Settings, results: Results) -> li
     return list({t.name: t for t in trials if t.name not in results.problems}.values())
 
 
-def describe_machine() -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    cores = f"{len(CORES)} core{'s' * (len(CORES) > 1)}"
-    return f"{cores} ({model[1]})" if model else cores
-
-
-def write(path: Path, text: str) -> None:
-    partial = path.with_name(f"{path.name}.partial")
-    partial.write_text(text)
-    partial.replace(path)
-
-
 def report(args: argparse.Namespace, results: Results) -> None:
     verdicts = judge(results)
     runs = f"median of {args.repeats} runs" if args.repeats > 1 else "result of one run"
@@ -96,9 +83,9 @@ def report(args: argparse.Namespace, results: Results) -> None:
     if args.json:
         everything = {"version": 1, "method": method, **dataclasses.asdict(results)}
         everything["targets"] = [dataclasses.asdict(verdict) for verdict in verdicts]
-        write(args.json, json.dumps(everything, indent=1) + "\n")
+        tables.write(args.json, json.dumps(everything, indent=1) + "\n")
     if args.chart:
-        write(args.chart, chart.svg(results, f"Samples a second: the {method}"))
+        tables.write(args.chart, chart.svg(results, f"Samples a second: the {method}"))
 
 
 def main() -> int:

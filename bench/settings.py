@@ -1,6 +1,7 @@
 """Where the programs and the data are, and how long a run takes."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,12 @@ CORES = sorted(os.sched_getaffinity(0))
 # Of lc0, the window holds a third of an epoch, and drains at each one's end: a few seconds would
 # catch more or less of that burst. A run that ends within its warm-up is measured from its start.
 WHOLE_EPOCHS = ("--num_epochs=3", "--warm_up_epochs=3")
+
+
+def describe_machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cores = f"{len(CORES)} core{'s' * (len(CORES) > 1)}"
+    return f"{cores} ({model[1]})" if model else cores
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The results as Markdown."""
 
 from collections.abc import Container, Sequence
+from pathlib import Path
 
 from loaders import LOADERS, STOKER, Loader
 from targets import MIB, Verdict
@@ -52,3 +53,9 @@ def loaders_table(results: Results) -> str:
 def targets_table(verdicts: Sequence[Verdict]) -> str:
     body = [[each.target, each.wanted, each.measured, each.met] for each in verdicts]
     return markdown(["Target", "Wanted", "Measured", "Met"], body, numeric=()) if body else ""
+
+
+def write(path: Path, text: str) -> None:
+    partial = path.with_name(f"{path.name}.partial")
+    partial.write_text(text)
+    partial.replace(path)

@@ -1,11 +1,11 @@
 """Holds the results against what Stoker aims for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from loaders import LOADERS, Loader
 from scenarios import BUDGET_BYTES, CONSUMER_SHARE, OUTPUTS, READ_DELAY_MS
-from trials import MissingError, Results, TrialError
+from trials import MissingError, Results, TrialError, rounded
 from workloads import AUGMENTED, CPU_JOBS, GPU_JOBS, PHOTO_COUNT, PHOTOS, SMALL, SMALL_GZ, Workload
 
 # A figure, and how it reads with what it was made from.
@@ -29,6 +29,9 @@ class Verdict:
     value: float | None = None
 
 
+Target = tuple[str, Wanted | None, Measure]
+
+
 def times(least: float) -> Wanted:
     return Wanted(f"≥ {least:g}", lambda value: value >= least)
 
@@ -40,7 +43,7 @@ def under(most: float, text: str) -> Wanted:
 def ratio(trial: str, other: str) -> Measure:
     def measure(results: Results) -> tuple[float, str]:
         value, ours, theirs = results.ratio(trial, other), *map(results.median, (trial, other))
-        return value, f"{value:.2f} ({ours:,.0f} / {theirs:,.0f})"
+        return value, f"{value:.2f} ({rounded(ours)} / {rounded(theirs)})"
 
     return measure
 
@@ -131,7 +134,7 @@ def worst_against_tbb(queue: str) -> Measure:
     return measure
 
 
-def targets() -> Iterator[tuple[str, Wanted | None, Measure]]:
+def targets() -> Iterator[Target]:
     yield "photos / fastest peer that antialiases", times(1.9), against_fastest(OURS, True)
     yield "photos / fastest peer", times(1.5), against_fastest(OURS)
     yield "photos / libjpeg-turbo", times(0.8), ratio(OURS, "photos/libjpeg-turbo")
@@ -202,10 +205,10 @@ def targets() -> Iterator[tuple[str, Wanted | None, Measure]]:
             yield f"Waiting for input, {job.model} on a GPU, {who}", None, waits
 
 
-def judge(results: Results) -> list[Verdict]:
-    """Leaves out the targets whose trials were not chosen."""
+def judge(results: Results, chosen: Iterable[Target] | None = None) -> list[Verdict]:
+    """By default against `targets`. Leaves out those whose trials were not chosen."""
     verdicts = []
-    for target, wanted, measure in targets():
+    for target, wanted, measure in targets() if chosen is None else chosen:
         text = wanted.text if wanted else ""
         try:
             value, measured = measure(results)

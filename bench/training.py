@@ -4,39 +4,49 @@ import functools
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from install import install
 from loaders import script
 from settings import ROOT, Settings
 from trials import Command, Figures, MissingError, Results, Trial, run
-from workloads import CPU_JOBS, GPU_JOBS, LEARNING_RATE, MOMENTUM, WEIGHT_DECAY, Job
+from workloads import CPU_JOBS, GPU_JOBS, LEARNING_RATE, MOMENTUM, WEIGHT_DECAY, Job, Workload
 
 # The process-wide settings that `stoker train` gives itself, which are as good for PyTorch.
 TUNED = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1), "KMP_BLOCKTIME": "1"}
 SLOWEST_STEP_SECONDS = 5
 
 
-def stoker(job: Job, s: Settings, clones: int) -> Figures:
+def train(s: Settings, steps: int, flags: Mapping[str, object]) -> Figures:
+    """One run of `stoker train`, in a folder that is removed afterwards."""
     with tempfile.TemporaryDirectory(dir=s.scratch_dir) as train_dir:
-        flags = {
-            "data": job.workload.pattern(s.data_dir),
-            "preprocessing_name": job.workload.recipe,
-            "common_queue_min": job.workload.window,
-            "model_name": job.model,
-            "batch_size": job.batch_size // clones,
-            "num_clones": clones,
-            "clone_on_cpu": job.device == "cpu",
-            "optimizer": "momentum",
-            "momentum": MOMENTUM,
-            "learning_rate": LEARNING_RATE,
-            "weight_decay": WEIGHT_DECAY,
-            "max_number_of_steps": job.steps(s.seconds),
-            "train_dir": train_dir,
-        }
+        flags = {**flags, "max_number_of_steps": steps, "train_dir": train_dir}
         words = [str(s.program), "train", "--json"]
         words += (f"--{name}={value}" for name, value in flags.items())
-        return run(Command(words, SLOWEST_STEP_SECONDS * job.steps(s.seconds)))
+        return run(Command(words, SLOWEST_STEP_SECONDS * steps))
+
+
+def classifier_flags(model: str, workload: Workload, s: Settings) -> dict[str, object]:
+    """The data and the optimizer that the PyTorch peers have too."""
+    return {
+        "data": workload.pattern(s.data_dir),
+        "preprocessing_name": workload.recipe,
+        "common_queue_min": workload.window,
+        "model_name": model,
+        "optimizer": "momentum",
+        "momentum": MOMENTUM,
+        "learning_rate": LEARNING_RATE,
+        "weight_decay": WEIGHT_DECAY,
+    }
+
+
+def stoker(job: Job, s: Settings, clones: int) -> Figures:
+    flags = classifier_flags(job.model, job.workload, s) | {
+        "batch_size": job.batch_size // clones,
+        "num_clones": clones,
+        "clone_on_cpu": job.device == "cpu",
+    }
+    return train(s, job.steps(s.seconds), flags)
 
 
 @functools.cache

@@ -1,12 +1,14 @@
 """Runs measurements in turns, so that a machine whose speed drifts treats them all alike."""
 
 import json
+import math
 import os
 import signal
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -17,6 +19,10 @@ from workloads import Workload
 Figures = dict[str, Any]
 RATE = "samples_per_second"
 PATIENCE_SECONDS = 120  # Beyond the time that a program was asked to run.
+
+
+def rounded(rate: float) -> str:
+    return f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"
 
 
 class TrialError(Exception):
@@ -127,9 +133,18 @@ def run(command: Command) -> Figures:
     return run_together([command])[0]
 
 
-def take_turns(trials: Sequence[Trial], turns: int, results: Results) -> None:
-    """A trial that fails in any turn has no result."""
+def take_turns(
+    trials: Sequence[Trial],
+    turns: int,
+    results: Results,
+    *,
+    deadline: float = math.inf,
+    on_result: Callable[[], None] = lambda: None,
+) -> None:
+    """A trial that fails in any turn has no result. After the first, no turn begins that would end
+    past the `deadline` on the monotonic clock, if it took as long as the one before."""
     for turn in range(1, turns + 1):
+        began = time.monotonic()
         for trial in trials:
             if trial.name in results.problems or (trial.once and turn > 1):
                 continue
@@ -142,5 +157,8 @@ def take_turns(trials: Sequence[Trial], turns: int, results: Results) -> None:
             else:
                 results.runs.setdefault(trial.name, []).append(figures)
                 rate = figures.get(RATE)
-                outcome = "done" if rate is None else f"{rate:,.0f} samples/s"
+                outcome = "done" if rate is None else f"{rounded(rate)} samples/s"
             print(f"{turn}/{turns} {trial.name}: {outcome}", file=sys.stderr)
+            on_result()
+        if 2 * time.monotonic() - began > deadline:
+            break

@@ -51,16 +51,24 @@ def batches(job: Job, records: LabelledImages, workers: int) -> Batches:
     return iter(loader)
 
 
+def fused_sgd(model: nn.Module) -> torch.optim.SGD:
+    return torch.optim.SGD(
+        model.parameters(), LEARNING_RATE, MOMENTUM, weight_decay=WEIGHT_DECAY, fused=True
+    )
+
+
+def count_classes(records: LabelledImages) -> int:
+    return 1 + max(records[i][1] for i in range(len(records)))
+
+
 def train(job: Job, records: LabelledImages, workers: int, steps: int) -> dict[str, float]:
-    classes = 1 + max(records[i][1] for i in range(len(records)))
+    classes = count_classes(records)
     loader = batches(job, records, workers)
     model = (
         LeNet(classes) if job.model == "lenet" else torchvision.models.resnet18(num_classes=classes)
     )
     model.to(job.device, memory_format=torch.channels_last)
-    optimizer = torch.optim.SGD(
-        model.parameters(), LEARNING_RATE, MOMENTUM, weight_decay=WEIGHT_DECAY, fused=True
-    )
+    optimizer = fused_sgd(model)
 
     def step() -> float:
         """Returns how long it waited for its batch."""

@@ -16,9 +16,14 @@ warnings.filterwarnings("ignore", message="The given buffer is not writable")
 
 
 class Photos:
-    """A map-style data set. Pixels stay uint8 until the last step, as torchvision advises."""
+    """A map-style data set. Pixels stay uint8 until the last step, as torchvision advises.
 
-    def __init__(self, workload: Workload, records: LabelledImages, pillow: bool) -> None:
+    With `as_bytes` that step is left to the device, and an image is height x width x channels.
+    """
+
+    def __init__(
+        self, workload: Workload, records: LabelledImages, pillow: bool, as_bytes: bool = False
+    ) -> None:
         self.records = records
         self.pillow = pillow
         steps = [v2.RandomResizedCrop(SIZE, antialias=True), v2.RandomHorizontalFlip()]
@@ -26,7 +31,7 @@ class Photos:
             steps.append(v2.TrivialAugmentWide())
         if pillow:
             steps.append(v2.PILToTensor())
-        steps.append(normalized)
+        steps.append(channels_last if as_bytes else normalized)
         if workload.augmented:
             steps.append(v2.RandomErasing(ERASING, inplace=True))
         self.transform = v2.Compose(steps)
@@ -42,6 +47,11 @@ class Photos:
         else:
             image = decode_jpeg(torch.frombuffer(jpeg, dtype=torch.uint8), ImageReadMode.RGB)
         return self.transform(image), label
+
+
+def channels_last(pixels: torch.Tensor) -> torch.Tensor:
+    """The decoder leaves them so in memory, and a batch is then stacked by plain copies."""
+    return pixels.permute(1, 2, 0)
 
 
 SHIFT = 255 * torch.tensor(MEAN).view(3, 1, 1)
