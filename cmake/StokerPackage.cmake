@@ -60,6 +60,10 @@ if(STOKER_BUNDLE)
   endforeach()
 endif()
 
+if(PROJECT_IS_TOP_LEVEL AND STOKER_BUILD_TESTS)
+  include("${PROJECT_SOURCE_DIR}/kit/prebuilt.cmake")
+endif()
+
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)
   set(CPACK_SYSTEM_NAME "linux-${CMAKE_SYSTEM_PROCESSOR}")

@@ -57,3 +57,22 @@ apt_install() {
     "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >&2
   fi
 }
+
+# unpack_debian_package NAME PACKAGE
+# Keeps the files of a package in .env/NAME. It needs no root.
+unpack_debian_package() { ensure "$1" "$2" fetch_debian_package "$root/.env/$1" "$2"; }
+
+fetch_debian_package() (
+  say "Fetching Debian's $2."
+  type -P apt-get >/dev/null || die "That needs apt-get, which this machine does not have."
+  mkdir -p "$1/apt/lists/partial"
+  cd "$1"
+  # A new machine has no package lists yet, and only root may write the system's.
+  own_lists=(-qq -o "Dir::State::Lists=$PWD/apt/lists" -o "Dir::Cache=$PWD/apt")
+  if ! apt-get -qq download "$2" 2>/dev/null; then
+    apt-get "${own_lists[@]}" update
+    apt-get "${own_lists[@]}" download "$2"
+  fi
+  dpkg-deb --extract "$2"_*.deb .
+  rm -rf apt "$2"_*.deb
+)

@@ -22,7 +22,7 @@ for file in "${files[@]}"; do
     *.cpp) cpp+=("$file") sources+=("$file") ;;
     tests/*.py) python+=("$file") ;;
     *.py | *.pyi) python+=("$file") typed+=("$file") ;;
-    *.sh | run | .ci/run) shell+=("$file") ;;
+    *.sh | run | .ci/run | kit/check) shell+=("$file") ;;
   esac
 done
 

@@ -9,5 +9,6 @@ if(Python3_FOUND)
   add_test(NAME bench_test COMMAND Python3::Interpreter -B -m unittest discover --pattern *_test.py
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
   set_property(TEST bench_test PROPERTY ENVIRONMENT
-               "PYTHONPATH=${PROJECT_SOURCE_DIR}/bench" "STOKER_BUILD_DIR=${PROJECT_BINARY_DIR}")
+               "PYTHONPATH=${PROJECT_SOURCE_DIR}/bench:${PROJECT_SOURCE_DIR}"
+               "STOKER_BUILD_DIR=${PROJECT_BINARY_DIR}")
 endif()
