@@ -13,6 +13,7 @@
 #include "stoker/pipeline/formats/format.h"
 #include "stoker/pipeline/formats/image_folder.h"
 #include "stoker/pipeline/io/byte_reader.h"
+#include "stoker/pipeline/io/remote/names.h"
 #include "stoker/runtime/detail/state.h"
 #include "stoker/runtime/detail/suggest.h"
 #include "stoker/runtime/random.h"
@@ -24,7 +25,7 @@ namespace {
 constexpr std::size_t keyed_bytes = 1024;
 
 std::uint64_t key_of_name(const DataFile& file) {
-  return stable_hash(std::filesystem::path(file.path).filename().string());
+  return stable_hash(std::filesystem::path(private_name(file)).filename().string());
 }
 
 // Holds out the images with the lowest keys, but never a class's last.

@@ -6,8 +6,8 @@
 #include "stoker/pipeline/detail/input_recipe.h"
 #include "stoker/pipeline/features.h"
 #include "stoker/pipeline/features/specification.h"
+#include "stoker/pipeline/features/tar_members.h"
 #include "stoker/pipeline/formats/example.h"
-#include "stoker/pipeline/formats/webdataset.h"
 #include "stoker/pipeline/image/detail/labelled.h"
 #include "stoker/pipeline/lc0/positions.h"
 
@@ -29,17 +29,6 @@ bool has_features(const Record& record) {
 
 bool has_label_file(const Record& record) {
   return Example(record.bytes.text()).find("cls").has_value();
-}
-
-// The key comes last, since buckets go by the first field.
-std::string all_files_as_bytes(const Record& sample) {
-  std::string specification;
-  for (const Feature& file : Example(sample.bytes.text()).features()) {
-    if (file.name() == sample_key) continue;
-    if (file.name().find_first_of(",=[]") != std::string_view::npos) continue;
-    specification.append(file.name()).append(":bytes,");
-  }
-  return specification.append(sample_key).append(":bytes");
 }
 
 }  // namespace
@@ -66,7 +55,7 @@ InputTransform resolve_transform(InputOptions& options, const DataInfo& data) {
   }
   if (options.features.empty() && data.encoding == Encoding::lc0) return {lc0::positions()};
   if (options.features.empty() && data.encoding == Encoding::webdataset) {
-    options.features = all_files_as_bytes(data.samples.front());
+    options.features = all_members_as_bytes(data);
   }
   if (options.features.empty() || options.features == "bytes") {
     check_nothing_for_images(options, "these records are given as they are stored");

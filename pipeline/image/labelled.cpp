@@ -12,6 +12,7 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/formats/example.h"
+#include "stoker/pipeline/formats/npy_images.h"
 #include "stoker/pipeline/formats/webdataset.h"
 #include "stoker/pipeline/image/detail/image_field.h"
 #include "stoker/pipeline/image/detail/labelled.h"
@@ -218,9 +219,8 @@ void detail::check_has_images(const DataInfo& data) {
   if (data.encoding == Encoding::text)
     throw ConfigError("the data is lines of text, and no labelled images");
   if (data.encoding == Encoding::arrays) {
-    throw ConfigError(
-        "the arrays are no labelled images. Those are uint8, [N, H, W] or [N, H, W, C], in a file "
-        "such as x_train.npy, with whole numbers in y_train.npy.");
+    throw ConfigError("the data is no labelled images: " +
+                      stoker::detail::why_not_labelled_images(data.fields));
   }
 }
 
