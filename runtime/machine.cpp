@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
-#include <limits>
+#include <sstream>
 #include <string>
 
 #include <sched.h>
@@ -25,12 +25,37 @@ std::optional<double> read_limit(const fs::path& file, int skipped_words = 0) {
   return stream >> value && value > 0 ? std::optional(value) : std::nullopt;
 }
 
+// Of a list such as "0-3,8". Empty for none.
+std::optional<std::size_t> count_cores(const std::string& list) {
+  std::istringstream ranges(list);
+  std::size_t count = 0;
+  for (std::size_t first = 0; ranges >> first; ranges.ignore()) {
+    std::size_t last = first;
+    if (ranges.peek() == '-') ranges.ignore() >> last;
+    count += last - first + 1;
+  }
+  return count > 0 ? std::optional(count) : std::nullopt;
+}
+
+// The rest of the first entry of a file that begins with `key`.
+std::optional<std::string> find_entry(const fs::path& file, std::string_view key,
+                                      char separator = '\n') {
+  std::ifstream stream(file);
+  for (std::string entry; std::getline(stream, entry, separator);) {
+    if (entry.starts_with(key)) return entry.substr(key.size());
+  }
+  return std::nullopt;
+}
+
 void tighten(detail::CgroupLimits& limits, const fs::path& group) {
   const auto quota = [&](std::optional<double> time, std::optional<double> period) {
     if (time && period) limits.cores = std::min(limits.cores.value_or(HUGE_VAL), *time / *period);
   };
   quota(read_limit(group / "cpu.max"), read_limit(group / "cpu.max", 1));
   quota(read_limit(group / "cpu.cfs_quota_us"), read_limit(group / "cpu.cfs_period_us"));
+  for (const char* name : {"cpuset.cpus.effective", "cpuset.effective_cpus"}) {
+    quota(count_cores(find_entry(group / name, "").value_or("")), 1);
+  }
   for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
     if (const auto bytes = read_limit(group / name); bytes && *bytes < 0x1p62) {
       limits.memory = std::min(limits.memory.value_or(SIZE_MAX), static_cast<std::size_t>(*bytes));
@@ -38,23 +63,24 @@ void tighten(detail::CgroupLimits& limits, const fs::path& group) {
   }
 }
 
-std::size_t local_workers() {
+// The one that tells how many workers are on this machine. Null if no launcher has set any.
+const char* launchers_variable() {
   for (const char* name :
        {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"}) {
-    if (const char* value = std::getenv(name)) {
-      return std::max<std::size_t>(1, std::strtoul(value, nullptr, 10));
-    }
+    if (std::getenv(name) != nullptr) return name;
   }
-  return 1;
+  return nullptr;
+}
+
+std::size_t local_workers() {
+  const char* name = launchers_variable();
+  const char* value = name != nullptr ? std::getenv(name) : nullptr;
+  return value != nullptr ? std::max<std::size_t>(1, std::strtoul(value, nullptr, 10)) : 1;
 }
 
 std::size_t machine_memory() {
-  std::ifstream stream("/proc/meminfo");
-  std::string key;
-  std::size_t kilobytes = 0;
-  while (stream >> key >> kilobytes) {
-    if (key == "MemAvailable:") return kilobytes * 1024;
-    stream.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  if (const auto kilobytes = find_entry("/proc/meminfo", "MemAvailable:")) {
+    return std::stoull(*kilobytes) * 1024;
   }
   return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
 }
@@ -78,6 +104,17 @@ detail::CgroupLimits detail::cgroup_limits(const fs::path& root) {
   return limits;
 }
 
+std::optional<std::size_t> detail::launchers_cores(const fs::path& root,
+                                                   std::string_view variable) {
+  // Between the launcher and this process there may be a script, which has the variable too.
+  fs::path process = root / "proc/self";
+  do {
+    const std::string parent = find_entry(process / "status", "PPid:\t").value_or("0");
+    process = root / "proc" / parent;
+  } while (find_entry(process / "environ", std::string(variable) + "=", '\0'));
+  return count_cores(find_entry(process / "status", "Cpus_allowed_list:").value_or(""));
+}
+
 std::size_t usable_cores() {
   const auto online = static_cast<std::size_t>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN)));
   std::array<cpu_set_t, 8> mask{};  // One set ends at 1,024 cores.
@@ -88,7 +125,9 @@ std::size_t usable_cores() {
   if (const auto quota = detail::cgroup_limits("/").cores) {
     shared = std::min(shared, static_cast<std::size_t>(std::ceil(*quota)));
   }
-  // A launcher that binds its workers has divided the cores already, through their masks.
+  if (local_workers() > 1) {
+    shared = std::min(shared, detail::launchers_cores("/", launchers_variable()).value_or(allowed));
+  }
   return std::max<std::size_t>(1, std::min(allowed, shared / local_workers()));
 }
 

@@ -3,11 +3,12 @@
 #include <cstddef>
 #include <filesystem>
 #include <optional>
+#include <string_view>
 
 namespace stoker {
 
-/// The cores that this process may keep busy: its affinity mask, cut to its cgroup's quota, and
-/// divided among the workers that a launcher (torchrun, Open MPI, Slurm) put on the same cores.
+/// The cores that this process may keep busy: its affinity mask, cut to its share of the cgroup's
+/// limits and of the cores on which a launcher (torchrun, Open MPI, Slurm) put its workers.
 std::size_t usable_cores();
 
 /// The bytes that this process could still take: the machine's available memory, cut to its
@@ -28,6 +29,12 @@ struct CgroupLimits {
 /// The tightest limits on this process's cgroup and its parents, in either version of cgroups.
 /// `root` is the folder that holds proc/ and sys/.
 CgroupLimits cgroup_limits(const std::filesystem::path& root);
+
+/// The cores of the process that launched this worker, which is the nearest ancestor that does not
+/// have the launcher's `variable`. All of its workers are within those, whether or not it has bound
+/// them to fewer. Empty if it cannot be seen.
+std::optional<std::size_t> launchers_cores(const std::filesystem::path& root,
+                                           std::string_view variable);
 
 }  // namespace detail
 }  // namespace stoker

@@ -40,7 +40,8 @@ decltype(&stoker_open_mpi) load_mpi() {
 Workers::Workers(std::shared_ptr<detail::Transport> transport) : transport_(std::move(transport)) {}
 
 bool Workers::launched() {
-  return launched_count().has_value();
+  // Slurm runs everything as a step, an interactive shell too.
+  return std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr || launched_count().value_or(1) > 1;
 }
 
 Workers Workers::join(const JoinOptions& options) {

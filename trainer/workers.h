@@ -13,10 +13,11 @@ class Transport;
 }  // namespace detail
 
 struct JoinOptions {
-  /// A worker that gives no sign of life for this long is lost. One that is only slow is not.
+  /// A worker that gives no sign of life for this long is lost. One that is only slow is not. A sum
+  /// on NCCL has as long to end, once every worker has begun it.
   std::chrono::duration<double> timeout = std::chrono::seconds(30);
-  /// Told why, on a thread of Stoker's, as soon as one is. The calls that wait for it throw anyway,
-  /// but a GPU that waits for it cannot be interrupted, so a program does best to exit here.
+  /// Told why, on a thread of Stoker's, as soon as one is, or NCCL fails. The calls that wait throw
+  /// anyway, but a driver can block for good after such a failure, so a program does best to exit.
   std::function<void(const std::string&)> on_lost;
 };
 
@@ -36,7 +37,7 @@ class Workers {
   /// MPI. A process can join once. If it has initialised MPI itself, that must be with
   /// MPI_THREAD_MULTIPLE, and last longer than the workers. Throws ConfigError.
   static Workers join(const JoinOptions& options = {});
-  /// Whether a launcher started this process, even as its only one.
+  /// Whether mpirun started this process, even as its only one, or Slurm as one of several.
   static bool launched();
 
   std::size_t count() const noexcept;

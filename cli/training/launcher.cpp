@@ -3,6 +3,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <memory>
@@ -59,6 +60,20 @@ std::vector<std::string> command_line(std::size_t count) {
   return words;
 }
 
+// Inside a step of Slurm's, mpirun would take the step's one task for its allocation, and the
+// workers would join the step's process manager.
+void leave_slurm() {
+  std::vector<std::string> names;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (text.starts_with("SLURM_") || text.starts_with("PMI_") ||
+        (text.starts_with("PMIX_") && !text.starts_with("PMIX_MCA_"))) {
+      names.emplace_back(text.substr(0, text.find('=')));
+    }
+  }
+  for (const std::string& name : names) unsetenv(name.c_str());
+}
+
 // In a process group of its own, since mpirun answers a terminal's Ctrl-C by killing the workers.
 pid_t start(std::vector<std::string> words, int errors) {
   const std::vector<char*> pointers = argv_of(words);
@@ -96,6 +111,7 @@ void relay(int errors) {
 int launch_workers(std::size_t count) {
   std::array<int, 2> errors{};
   if (pipe2(errors.data(), O_CLOEXEC) != 0) cannot_start();
+  leave_slurm();
   const pid_t mpirun = start(command_line(count), errors[1]);
   close(errors[1]);
   // It passes this signal on, and unlike SIGTERM does not follow it with SIGKILL.
