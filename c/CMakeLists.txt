@@ -5,7 +5,6 @@ stoker_install_for_builds(FILES "${STOKER_INCLUDE_DIR}/stoker/dlpack.h"
 
 stoker_library(c SOURCES stoker.cpp HEADERS stoker.h)
 target_compile_definitions(stoker_c PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
-target_compile_options(stoker_c PRIVATE -O1)
 target_link_libraries(stoker_c PRIVATE stoker::pipeline nlohmann_json::nlohmann_json)
 # Its users need no C++ compiler.
 set_target_properties(stoker_c PROPERTIES SOVERSION 1 INTERFACE_COMPILE_FEATURES "")

@@ -8,15 +8,12 @@ target_compile_definitions(stoker_cli PRIVATE STOKER_MPIRUN="${STOKER_MPIRUN}")
 function(stoker_program name)
   add_executable(${name} ${ARGN})
   stoker_target(${name})
-  # Nothing here is worth the time that optimising it would take.
-  target_compile_options(${name} PRIVATE -O0)
   stoker_precompile(${name} json.h)
   target_link_libraries(${name} PRIVATE stoker_cli)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
   stoker_one_rpath(${name})
   install(TARGETS ${name})
 endfunction()
-target_compile_options(stoker_cli PRIVATE -O0)
 
 stoker_program(stoker main.cpp bench.cpp convert.cpp doctor.cpp dump.cpp inspect.cpp report.cpp
   runs.cpp tune.cpp
