@@ -1,15 +1,15 @@
 # tensors.h is compiled with its user's libtorch, and links only the pipeline.
-stoker_install_headers(trainer model.h tensors.h detail/cuda_device.h detail/device.h detail/feed.h
-                       detail/tensor_view.h)
+stoker_install_headers(trainer model.h tensors.h detail/device.h detail/feed.h detail/gpu_device.h
+                       detail/gpu_streams.h detail/tensor_view.h)
 if(NOT STOKER_BUILD_TRAINER)
   return()
 endif()
 
-# Sources that include libtorch's headers, which are slow to compile. Their time is spent inside
-# libtorch's kernels, so optimising them further gains nothing.
+# Sources that include libtorch's headers, which are slow to compile.
 add_library(stoker_trainer_tensors OBJECT
   classifier.cpp optimizer.cpp process.cpp
-  detail/clones.cpp detail/first_values.cpp detail/gpu_survey.cpp detail/gradients.cpp
+  detail/clones.cpp detail/devices.cpp detail/exchange.cpp detail/first_values.cpp
+  detail/gpu_survey.cpp detail/gradients.cpp
   detail/layer_graph.cpp detail/nccl_reducer.cpp detail/own_randomness.cpp detail/reducer.cpp detail/updater.cpp
   detail/tensor_pool.cpp detail/weights.cpp
   lc0/layers.cpp lc0/policy_heads.cpp lc0/resnet.cpp lc0/task.cpp
@@ -18,7 +18,6 @@ add_library(stoker_trainer_tensors OBJECT
 stoker_target(stoker_trainer_tensors)
 # It includes all of ATen's functions, some of which have the names of the models' own.
 set_source_files_properties(models/large_product.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_compile_options(stoker_trainer_tensors PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Og>)
 stoker_precompile(stoker_trainer_tensors tensors.h)
 target_link_libraries(stoker_trainer_tensors PRIVATE
   stoker::pipeline stoker_libtorch fmt::fmt nlohmann_json::nlohmann_json)
@@ -27,14 +26,14 @@ stoker_library(trainer
   SOURCES checkpoint.cpp evaluation.cpp placement.cpp plan_evaluation.cpp plan_training.cpp
           schedule.cpp trainer.cpp workers.cpp
           detail/checkpoint_files.cpp detail/checkpoint_json.cpp detail/collectives.cpp
-          detail/planning.cpp detail/run_choice.cpp detail/run_folder.cpp detail/safetensors.cpp detail/summaries.cpp
+          detail/planning.cpp detail/roll_call.cpp
+          detail/run_choice.cpp detail/run_folder.cpp detail/safetensors.cpp detail/summaries.cpp
           lc0/config.cpp lc0/description.cpp lc0/moves.cpp lc0/plan_evaluation.cpp
           lc0/plan_training.cpp lc0/sets.cpp lc0/weights.cpp
           $<TARGET_OBJECTS:stoker_trainer_tensors>
   HEADERS averaging.h checkpoint.h classifier.h evaluation.h module_task.h optimizer.h placement.h plan.h
           precision.h process.h schedule.h step_result.h task.h trainer.h warm_start.h workers.h
           detail/own_randomness.h lc0/config.h lc0/plan.h lc0/task.h)
-target_compile_options(stoker_trainer PRIVATE -O0)
 stoker_precompile(stoker_trainer json.h)
 target_link_libraries(stoker_trainer
   PUBLIC stoker::pipeline stoker_libtorch
@@ -47,7 +46,6 @@ if(STOKER_BUILD_MPI)
   stoker_target(stoker_mpi)
   stoker_exports(stoker_mpi)
   stoker_one_rpath(stoker_mpi)
-  target_compile_options(stoker_mpi PRIVATE -O1)
   target_compile_definitions(stoker_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
   target_link_libraries(stoker_mpi PRIVATE stoker::runtime PkgConfig::mpi fmt::fmt)
   set_target_properties(stoker_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")

@@ -8,6 +8,24 @@
 #include "stoker/trainer/detail/collectives.h"
 
 namespace stoker {
+namespace {
+
+void add_step(const StepResult& step, const std::vector<std::string>& metrics,
+              std::vector<double>& sums) {
+  const auto rows = static_cast<double>(step.rows);
+  // A count of hits comes back as a mean, and is whole again only after rounding. Without that, the
+  // last digits of an accuracy would depend on the batches.
+  const auto total = [rows](double mean) {
+    const double sum = mean * rows;
+    return std::abs(sum - std::round(sum)) < 1e-13 * rows ? std::round(sum) : sum;
+  };
+  sums[0] += rows;
+  sums[2] += step.loss * rows;
+  for (std::size_t i = 0; i < metrics.size(); ++i)
+    sums[3 + i] += total(step.metrics.at(metrics[i]));
+}
+
+}  // namespace
 
 Evaluation evaluate(const Task& task, const Arrays& weights, Flow<Batch> batches, RunOptions run,
                     const EvaluationOptions& options) {
@@ -42,25 +60,24 @@ Evaluation evaluate(const Task& task, const Arrays& weights, Flow<Batch> batches
   };
 
   bool stopped = false;
-  for (std::uint64_t batch = 0; batch < options.max_num_batches; ++batch) {
-    stopped = options.should_stop && options.should_stop();
-    if (stopped) break;
-    const std::optional<StepResult> step = steps.next();
-    if (!step) break;
-    if (step->rows == 0) continue;
-    const auto rows = static_cast<double>(step->rows);
-    // A count of hits comes back as a mean, and is whole again only after rounding. Without that,
-    // the last digits of an accuracy would depend on the batches.
-    const auto total = [rows](double mean) {
-      const double sum = mean * rows;
-      return std::abs(sum - std::round(sum)) < 1e-13 * rows ? std::round(sum) : sum;
-    };
-    sums[0] += rows;
-    sums[2] += step->loss * rows;
-    for (std::size_t i = 0; i < metrics.size(); ++i)
-      sums[3 + i] += total(step->metrics.at(metrics[i]));
-    if (options.on_batch) options.on_batch(result(Workers()));
+  std::exception_ptr failure;
+  try {
+    for (std::uint64_t done = 0; done < options.max_num_batches;) {
+      stopped = options.should_stop && options.should_stop();
+      if (stopped) break;
+      const auto [step, ended] = steps.next_for(detail::stop_check_interval);
+      if (ended) break;
+      if (step) ++done;
+      if (!step || step->rows == 0) continue;
+      add_step(*step, metrics, sums);
+      if (options.on_batch) options.on_batch(result(Workers()));
+    }
+  } catch (...) {
+    failure = std::current_exception();
   }
+  failure = detail::share_failure(options.workers, failure);
+  if (failure && options.on_failure) options.on_failure();
+  if (failure) std::rethrow_exception(failure);
   if (detail::sum(options.workers, {stopped ? 1.0 : 0.0}).front() > 0)
     throw Cancelled("the evaluation was stopped.");
   Evaluation all = result(options.workers);

@@ -42,8 +42,11 @@ struct EvaluationOptions {
   Precision precision = Precision::float32;
   /// Each scores the batches that it was given, and all get the result over all of those.
   Workers workers;
-  /// Asked before each batch. Once it says so on any worker, `evaluate` throws Cancelled on all.
+  /// Asked before each batch, and while one is awaited. Once it says so on any worker, `evaluate`
+  /// throws Cancelled on all.
   std::function<bool()> should_stop;
+  /// Called on every worker once the pipeline or a clone of one has failed, before all throw.
+  std::function<void()> on_failure;
 };
 
 /// Scores `weights` on all the batches, each of which holds the rows of all the clones. Throws

@@ -23,7 +23,17 @@ void tune_process_for_training() {
   // LLVM's OpenMP would spin for 200 ms. GNU's stops after a few by itself.
   setenv("KMP_BLOCKTIME", "1", /*overwrite=*/0);
   at::set_num_threads(1);
-  at::globalContext().setDeterministicCuDNN(true);
+  at::globalContext().setBenchmarkCuDNN(true);
+}
+
+void use_deterministic_kernels(bool wanted) {
+  // With a workspace of its own choosing, cuBLAS may pick other kernels when streams overlap.
+  if (wanted) setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*overwrite=*/0);
+  at::Context& context = at::globalContext();
+  context.setBenchmarkCuDNN(!wanted);
+  context.setDeterministicCuDNN(wanted);
+  context.setDeterministicAlgorithms(wanted, /*warn_only=*/false);
+  context.setDeterministicFillUninitializedMemory(false);
 }
 
 }  // namespace stoker

@@ -17,9 +17,11 @@ struct StepResult {
   std::uint64_t step = 0;
   std::size_t rows = 0;
   double learning_rate = 0;
-  /// The mean over the rows, plus the weight decay term.
+  /// The mean over the rows.
   double loss = 0;
   Metrics metrics;
+  /// The term that weight decay adds to the loss which the optimizer lowers.
+  double weight_decay = 0;
 };
 
 /// Where the time of the steps so far has gone, in seconds of wall time. The three do not overlap.

@@ -14,8 +14,8 @@
 #include "stoker/pipeline/batch.h"
 #include "stoker/runtime/detail/next_iterator.h"
 #include "stoker/runtime/flow.h"
-#include "stoker/trainer/detail/cuda_device.h"
 #include "stoker/trainer/detail/feed.h"
+#include "stoker/trainer/detail/gpu_device.h"
 
 namespace stoker {
 
@@ -83,14 +83,15 @@ class TensorStream {
  private:
   static std::shared_ptr<detail::Device> open(at::Device device) {
     if (device.is_cpu()) return nullptr;
-    if (!device.is_cuda()) {
+    if (device.type() != detail::gpu_type()) {
       throw ConfigError("a TensorStream serves the CPU and CUDA, but not " + device.str() +
                         ". Take the batches on the CPU, and move them with `to`.");
     }
-    if (!at::hasCUDA()) throw ConfigError("there is no GPU that this libtorch can use");
-    const c10::impl::VirtualGuardImpl cuda(at::kCUDA);
-    return std::make_shared<detail::CudaDevice>(
-        (device.has_index() ? device : cuda.getDevice()).index());
+    if (!at::globalContext().getAcceleratorHooksInterface(device.type()).isAvailable()) {
+      throw ConfigError("there is no GPU that this libtorch can use");
+    }
+    if (!device.has_index()) device = c10::impl::VirtualGuardImpl(device.type()).getDevice();
+    return std::make_shared<detail::GpuDevice>(detail::open_gpu(device.index()));
   }
 
   Stream<Batch> start(Flow<Batch> batches, RunOptions& run) const {

@@ -12,6 +12,7 @@
 #include "stoker/trainer/detail/clones.h"
 #include "stoker/trainer/detail/collectives.h"
 #include "stoker/trainer/detail/require.h"
+#include "stoker/trainer/detail/roll_call.h"
 #include "stoker/trainer/detail/run_choice.h"
 #include "stoker/trainer/detail/run_folder.h"
 #include "stoker/trainer/detail/summaries.h"
@@ -57,9 +58,9 @@ void check_same_task(const std::string& stored, const std::string& wanted, const
   }
 }
 
-std::string position_of(const Stream<StepResult>& steps) {
+std::string position_of(const Stream<StepResult>& steps, std::size_t unread) {
   try {
-    return steps.save();
+    return steps.save(unread);
   } catch (const ConfigError&) {
     return "";  // A live source has none, but what it taught is worth keeping.
   }
@@ -106,6 +107,7 @@ class Trainer::Run {
   ~Run() { summaries.reset(); }  // They are written while the folder is still ours.
 
   std::optional<StepResult> step() {
+    if (input_error_) std::rethrow_exception(input_error_);
     const bool at_end = steps_done >= options.max_number_of_steps;
     if (!std::exchange(begun_, true) && !at_end) {
       score_where(&Validation::at_start);
@@ -114,9 +116,10 @@ class Trainer::Run {
     const std::vector<double> votes =
         detail::sum(options.workers, {stop_asked ? 1.0 : 0.0, save_is_due() ? 1.0 : 0.0});
     stopped = !at_end && votes[0] > 0;
-    if (!at_end && !stopped && votes[1] > 0) save_on_the_way();
+    if (!at_end && !stopped && votes[1] > 0) save_on_the_way(", and the run goes on");
 
     std::optional<StepResult> result = at_end || stopped ? std::nullopt : take_step();
+    if (!result) drain_together();
     if (summaries && !result) summaries->end_curves();
     score_where(
         [&](const Validation& each) { return result ? is_at(each.every_n_steps) : !stopped; });
@@ -129,7 +132,7 @@ class Trainer::Run {
 
   fs::path save() {
     if (options.train_dir.empty()) throw ConfigError("there is no train_dir to save to.");
-    write(detail::gather(options.workers, position_of(*steps)));
+    write(detail::gather(options.workers, position_of(*steps, unused_batches_)));
     return saved_.value_or(fs::path());
   }
 
@@ -139,7 +142,7 @@ class Trainer::Run {
     }
     Checkpoint checkpoint = clones->snapshot();
     checkpoint.task = task_;
-    checkpoint.position = position_of(*steps);
+    checkpoint.position = position_of(*steps, unused_batches_);
     checkpoint.settings = options.settings;
     return checkpoint;
   }
@@ -214,16 +217,71 @@ class Trainer::Run {
                            .start({.threads = 1}));
   }
 
+  // Gives nothing if the stream has ended, or if this worker has withdrawn from the step.
+  std::optional<StepResult> await_step(Stream<StepResult>& stream) {
+    while (true) {
+      Next<StepResult> next;
+      try {
+        next = stream.next_for(detail::stop_check_interval);
+      } catch (const Cancelled&) {
+        throw;
+      } catch (...) {
+        // If no clone has begun the step, the error is the input's and the weights are sound.
+        if (!clones->roll_call().withdraw(results_taken_)) throw;
+        input_error_ = std::current_exception();
+        return std::nullopt;
+      }
+      if (next.value) ++results_taken_;
+      if (next.value || next.ended) return std::move(next.value);
+      if (stop_asked && clones->roll_call().withdraw(results_taken_)) return std::nullopt;
+    }
+  }
+
+  // Every worker gets here once one has withdrawn, either to stop or because its input has failed.
+  void end_early() {
+    input_error_ = detail::share_failure(options.workers, input_error_);
+    if (!input_error_) {
+      stop_asked = stopped = true;
+      return;
+    }
+    save_before_failing();
+    std::rethrow_exception(input_error_);
+  }
+
+  // The error to come is the one that matters, so a save that fails is only a notice.
+  void save_before_failing() {
+    if (options.train_dir.empty() || steps_done == 0) return;
+    if (summaries) summaries->end_curves();
+    save_on_the_way("");
+    if (saved_) {
+      options.on_notice(
+          fmt::format("the steps so far are saved in {}. The same command goes on from there.",
+                      saved_->string()));
+    }
+    if (summaries) summaries->flush();
+    // A launcher ends all the workers as soon as one fails.
+    drain_together();
+  }
+
+  // A worker that left with sums still queued on its GPU would leave the others waiting for them.
+  void drain_together() {
+    clones->drain();
+    detail::sum(options.workers, {0});
+  }
+
   std::optional<StepResult> take_step() {
     std::optional<StepResult> result;
     if (summaries) summaries->before_step();
     try {
-      result = steps->next();
-      if (!result && idle_steps) result = idle_steps->next();
+      const detail::RollCall& roll_call = clones->roll_call();
+      result = await_step(*steps);
+      if (result && roll_call.is_called_off()) unused_batches_ = 1;
+      if (!result && idle_steps && !roll_call.is_called_off()) result = await_step(*idle_steps);
     } catch (...) {
       failed_ = true;
       throw;
     }
+    if (clones->roll_call().is_called_off()) end_early();
     if (!result || result->step == steps_done) return std::nullopt;
     steps_done = result->step;
     if (std::exchange(saved_, std::nullopt) && folder_) folder_->mark_finished(false);
@@ -242,12 +300,13 @@ class Trainer::Run {
   }
 
   // Stopping for a full disk would lose just what going on may yet save.
-  void save_on_the_way() {
-    const std::vector<std::string> positions = detail::gather(options.workers, position_of(*steps));
-    write(positions, [this](const Error& error) {
-      options.on_notice(fmt::format(
-          "step {} is not saved: {}. The checkpoints before it are sound, and the run goes on.",
-          steps_done, error.what()));
+  void save_on_the_way(std::string_view sequel) {
+    const std::vector<std::string> positions =
+        detail::gather(options.workers, position_of(*steps, unused_batches_));
+    write(positions, [&](const Error& error) {
+      options.on_notice(
+          fmt::format("step {} is not saved: {}. The checkpoints before it are sound{}.",
+                      steps_done, error.what(), sequel));
     });
   }
 
@@ -314,7 +373,8 @@ class Trainer::Run {
       return validation.score(weights, {.placement = options.placement,
                                         .precision = options.precision,
                                         .workers = options.workers,
-                                        .should_stop = [this] { return stop_asked.load(); }});
+                                        .should_stop = [this] { return stop_asked.load(); },
+                                        .on_failure = [this] { save_before_failing(); }});
     } catch (const Cancelled&) {
       stop_asked = scoring_dropped_ = true;
       return std::nullopt;
@@ -337,6 +397,11 @@ class Trainer::Run {
   std::optional<detail::RunFolder> folder_;  // The chief's.
   bool begun_ = false;
   bool failed_ = false;
+  std::exception_ptr input_error_;
+  // The results that the streams have given, those of steps that did not go ahead included.
+  std::uint64_t results_taken_ = 0;
+  // 1 if a step was called off after it had been given this worker's batch.
+  std::size_t unused_batches_ = 0;
   bool scoring_dropped_ = false;
   // The last. A checkpoint of its step carries its scores, which tells a resume that none is owed.
   std::optional<Validated> validated_;

@@ -135,8 +135,9 @@ class Trainer {
   /// Saves if that is due, takes a step, and validates if that is due. At the end it saves, and
   /// returns nothing. A save on the way that fails is a notice, and is tried again later.
   ///
-  /// Throws what the pipeline or a clone threw, and Error if the loss is not finite; the run is
-  /// then over, and the checkpoints on disk stay as they were.
+  /// Throws what the pipeline, a validation or a clone threw, and Error if the loss is not finite.
+  /// The run is then over. For the first two it saves the steps so far, on whichever worker they
+  /// failed. Otherwise the checkpoints on disk stay as they were.
   std::optional<StepResult> step();
 
   /// Writes a checkpoint to `train_dir`, unless this step has one. The chief gets its path.
@@ -144,8 +145,9 @@ class Trainer {
   /// A copy of the run's state. Throws Error once a step has failed.
   Checkpoint snapshot();
 
-  /// Makes the next `step` of every worker save and return nothing. A scoring under way is dropped,
-  /// and a validation is made up for after the resume. A signal handler may call it.
+  /// Makes the next `step` of every worker save and return nothing, and so the one under way if it
+  /// is still waiting for this worker's input. A scoring under way is dropped, and a validation is
+  /// made up for after the resume. A signal handler may call it.
   void stop() noexcept;
   /// Whether that is how the run has ended.
   bool stopped() const noexcept;

@@ -137,6 +137,7 @@ Report report_of(const Job& job, const Meter& meter, const Steps& steps, Trainer
       detail::sum(job.trainer.workers, {static_cast<double>(trainer.statistics().skipped)})[0]);
   Report report{{{"step", trainer.steps_done()},
                  {"loss", last ? Json(last->loss) : Json()},
+                 {"weight_decay", last ? Json(last->weight_decay) : Json()},
                  {"samples_per_second", progress.samples_per_second},
                  {"input_wait_fraction", progress.input_wait_fraction},
                  {"learning_rate", last ? Json(last->learning_rate) : Json()},
@@ -157,15 +158,16 @@ Report report_of(const Job& job, const Meter& meter, const Steps& steps, Trainer
         "go on, or choose another --train_dir.\n",
         checkpoint.string());
   } else {
-    const OptimizerOptions& optimizer = job.trainer.optimizer;
-    const bool penalised = optimizer.name != "adamw" && optimizer.weight_decay != 0;
+    const std::string decay = last->weight_decay == 0
+                                  ? ""
+                                  : fmt::format(" (weight decay adds {:.4f})", last->weight_decay);
     report.text = fmt::format(
         "Took {} in {}, to a loss of {:.4f}{}. Skipped {}.\n"
         "{:.0f} samples a second; the clones waited for input {:.0f}% of the time.\n"
         "Saved {}\n",
-        counted(meter.steps(), "step"), format_duration(statistics.seconds), last->loss,
-        penalised ? " with the weight decay term" : "", counted(skipped, "record"),
-        progress.samples_per_second, 100 * progress.input_wait_fraction, checkpoint.string());
+        counted(meter.steps(), "step"), format_duration(statistics.seconds), last->loss, decay,
+        counted(skipped, "record"), progress.samples_per_second, 100 * progress.input_wait_fraction,
+        checkpoint.string());
   }
   if (const std::optional<Validated>& best = trainer.best(); best && job.trainer.validation.score) {
     const std::filesystem::path folder = checkpoint.parent_path() / detail::run_names::best;

@@ -4,6 +4,7 @@
 
 #include "stoker/runtime/detail/suggest.h"
 #include "stoker/runtime/error.h"
+#include "stoker/trainer/process.h"
 
 namespace stoker::cli {
 namespace {
@@ -28,6 +29,13 @@ void add_placement_flags(Flags& flags, PlacementOptions& options) {
                      "--num_clones gets a GPU of its own.",
              .placeholder = "N,N",
              .set = [&options](std::string_view text) { options.devices = parse_devices(text); }});
+  flags.add({.name = "deterministic",
+             .help = "Makes a GPU give the same bits each time, in place of autotuning for speed.",
+             .set = [](std::string_view text) {
+               bool wanted = false;
+               detail::parse_value(text, wanted);
+               use_deterministic_kernels(wanted);
+             }});
   flags.add({"threads_per_clone",
              "libtorch's threads for each clone on the CPU. auto shares out the cores, but a "
              "resumed run keeps its number, on which the last bits depend.",

@@ -107,9 +107,22 @@ def test_one_workers_error_is_shown_and_everyones_only_once(smooth):
     failed = run(*flags)
     assert failed.returncode == 1
     assert "record 63" in failed.stderr
+    assert [path.name for path in Path("runs").glob("*/checkpoint-*.json")] == ["checkpoint-7.json"]
     failed = run(*flags, "--optimizer=adm")
     assert (failed.returncode, failed.stderr.count("unknown optimizer")) == (2, 1)
     assert "through a launcher" in run(*flags, "--task=1").stderr
+
+
+def test_a_one_task_step_of_slurm_can_start_workers(records, smooth):
+    step = {
+        "SLURM_JOBID": "7",
+        "SLURM_JOB_ID": "7",
+        "SLURM_STEP_ID": "0",
+        "SLURM_NODELIST": "node1",
+    }
+    step |= {"SLURM_STEP_NUM_TASKS": "1", "SLURM_TASKS_PER_NODE": "1", "PMI_SIZE": "1"}
+    flags = [records, *smooth, "--worker_replicas=2", "--max_number_of_steps=1"]
+    assert "2 workers (MPI)" in stoker("train", *flags, env=os.environ | step)["notices"]
 
 
 def test_one_worker_loads_no_mpi():

@@ -1,6 +1,7 @@
 stoker_test(trainer_test
   SOURCES checkpoint_test.cpp classifier_test.cpp clones_test.cpp commands_test.cpp
-          host_test.cpp input_forms_test.cpp placement_test.cpp progress_test.cpp schedule_test.cpp
+          host_test.cpp input_failure_test.cpp
+          input_forms_test.cpp placement_test.cpp progress_test.cpp schedule_test.cpp
           timeline_test.cpp trainer_test.cpp updates_test.cpp workers_test.cpp
           "${PROJECT_SOURCE_DIR}/cli/training/progress.cpp"
   LIBRARIES stoker::trainer fmt::fmt nlohmann_json::nlohmann_json)

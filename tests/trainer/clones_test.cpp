@@ -56,7 +56,9 @@ TEST(Clones, WeightDecayCountsOnceAndSparesBiases) {
   TrainerOptions options = plain_descent(2);
   options.optimizer.weight_decay = 0.5;
   Trainer trainer(PullTask({2}), flow_of({rows_of({2, 2})}), {}, options);
-  EXPECT_DOUBLE_EQ(trainer.step()->loss, 0.5 * (4 + 1) / 2);
+  const StepResult step = *trainer.step();
+  EXPECT_EQ(step.loss, 0);
+  EXPECT_DOUBLE_EQ(step.weight_decay, 0.5 * (4 + 1) / 2);
   EXPECT_THAT(weight(trainer, "w"), ElementsAre(1.5));
   EXPECT_THAT(weight(trainer, "spare"), ElementsAre(0.75));
   EXPECT_THAT(weight(trainer, "bias"), ElementsAre(1));
@@ -299,7 +301,7 @@ TEST(StepTimes, GoToThePartThatIsSlow) {
   EXPECT_EQ(verdict, "model");
 }
 
-// Each device has weights of its own here, as on two GPUs, and is sent the other's shard.
+// Each device has weights of its own here, as on two GPUs.
 TEST(Feed, ClonesOnTwoLateDevicesStayInStep) {
   constexpr std::int64_t width = 500;
   std::vector<Batch> batches;

@@ -77,7 +77,7 @@ TEST(TensorStream, AnErrorThatItMeetsAheadWaitsForItsTurn) {
 
 TEST(TensorStream, ADeviceThatFailsLosesNoBatch) {
   struct FullDevice final : detail::CpuDevice {
-    std::unique_ptr<detail::Transfer> upload(Tensors host) override {
+    std::unique_ptr<detail::DeviceCopy> upload(Tensors host) override {
       ++uploads;
       if (uploads == 2 || uploads == 3) throw std::bad_alloc();
       return CpuDevice::upload(std::move(host));

@@ -16,11 +16,11 @@ namespace stoker::testing {
 /// as hardware does, and the copy is not over until somebody has waited for it.
 class LateDevice final : public detail::CpuDevice {
  public:
-  std::unique_ptr<detail::Transfer> upload(Tensors host) override {
+  std::unique_ptr<detail::DeviceCopy> upload(Tensors host) override {
     ++uploads;
     return std::make_unique<LateCopy>(*this, host.begin()->first, host.begin()->second, true);
   }
-  std::unique_ptr<detail::Transfer> download(Tensors tensors) override {
+  std::unique_ptr<detail::DeviceCopy> download(Tensors tensors) override {
     downloaded_.push_back(tensors.begin()->second);
     return std::make_unique<LateCopy>(*this, tensors.begin()->first, downloaded_.back(), false);
   }
@@ -29,7 +29,7 @@ class LateDevice final : public detail::CpuDevice {
   std::atomic<int> unfinished = 0;
 
  private:
-  class LateCopy final : public detail::Transfer {
+  class LateCopy final : public detail::DeviceCopy {
    public:
     LateCopy(LateDevice& device, std::string name, const at::Tensor& source, bool to_device)
         : device_(&device),
@@ -45,7 +45,8 @@ class LateDevice final : public detail::CpuDevice {
       return {{name_, copy_}};
     }
 
-    void wait() override {
+    void wait(const std::stop_token& /*stop*/) override {
+      if (std::exchange(over_, true)) return;
       run();
       --device_->unfinished;
     }
@@ -60,6 +61,7 @@ class LateDevice final : public detail::CpuDevice {
     const void* source_;
     at::Tensor copy_;
     bool to_device_;
+    bool over_ = false;
   };
 
   std::vector<at::Tensor> downloaded_;

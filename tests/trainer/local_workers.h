@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "stoker/runtime/error.h"
 #include "stoker/trainer/detail/transport.h"
 
 namespace stoker::testing {
@@ -32,6 +33,8 @@ class LocalWorkers {
 
   /// Told of each collective that the chief starts.
   std::function<void(const detail::Collective&)> on_start;
+  std::optional<detail::Nccl> nccl;
+  std::chrono::duration<double> timeout = std::chrono::seconds(30);
 
  private:
   using Kind = detail::Collective::Kind;
@@ -47,8 +50,20 @@ class LocalWorkers {
       std::shared_future<void> done = all_->waiting_[task_]
                                           .emplace_back(std::move(collective), std::promise<void>())
                                           .second.get_future();
-      if (std::ranges::none_of(all_->waiting_, &Waiting::empty)) all_->carry_out();
+      if (all_->failure_) {
+        all_->fail_all();
+      } else if (std::ranges::none_of(all_->waiting_, &Waiting::empty)) {
+        all_->carry_out();
+      }
       return done;
+    }
+
+    std::chrono::duration<double> timeout() const noexcept override { return all_->timeout; }
+    std::optional<detail::Nccl> nccl() const override { return all_->nccl; }
+    void give_up(const std::string& reason) override {
+      const std::scoped_lock lock(all_->mutex_);
+      all_->failure_ = std::make_exception_ptr(Error(reason));
+      all_->fail_all();
     }
 
    private:
@@ -62,6 +77,12 @@ class LocalWorkers {
       static_cast<Number*>(into.data)[i] += static_cast<Number*>(from.data)[i];
     }
     return into.count * sizeof(Number);
+  }
+
+  void fail_all() {
+    for (Waiting& waiting : waiting_) {
+      for (auto& [collective, done] : std::exchange(waiting, {})) done.set_exception(failure_);
+    }
   }
 
   void carry_out() {
@@ -86,6 +107,7 @@ class LocalWorkers {
 
   std::mutex mutex_;
   std::vector<Waiting> waiting_;
+  std::exception_ptr failure_;
 };
 
 }  // namespace stoker::testing

@@ -14,7 +14,7 @@ class SlowDevice final : public detail::CpuDevice {
  public:
   explicit SlowDevice(std::chrono::milliseconds each_upload) : each_upload_(each_upload) {}
 
-  std::unique_ptr<detail::Transfer> upload(Tensors host) override {
+  std::unique_ptr<detail::DeviceCopy> upload(Tensors host) override {
     for (const auto& [name, tensor] : host) uploaded_bytes += tensor.nbytes();
     bus_free_ = std::max(bus_free_, Clock::now()) + each_upload_;
     return std::make_unique<Copy>(std::move(host), bus_free_);
@@ -25,11 +25,14 @@ class SlowDevice final : public detail::CpuDevice {
  private:
   using Clock = std::chrono::steady_clock;
 
-  class Copy final : public detail::Transfer {
+  class Copy final : public detail::DeviceCopy {
    public:
     Copy(Tensors tensors, Clock::time_point over) : tensors_(std::move(tensors)), over_(over) {}
-    Tensors claim() override { return tensors_; }
-    void wait() override { std::this_thread::sleep_until(over_); }
+    Tensors claim() override {
+      wait({});
+      return tensors_;
+    }
+    void wait(const std::stop_token& /*stop*/) override { std::this_thread::sleep_until(over_); }
 
    private:
     Tensors tensors_;

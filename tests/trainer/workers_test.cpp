@@ -1,11 +1,11 @@
 // How workers keep in step. tests/commands has the same on MPI.
 
-#include <ATen/ops/ones.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "stoker/trainer/detail/clones.h"
 #include "tests/support/files.h"
+#include "tests/trainer/chain_task.h"
 #include "tests/trainer/flows.h"
 #include "tests/trainer/late_device.h"
 #include "tests/trainer/local_workers.h"
@@ -49,7 +49,7 @@ TEST(Workers, WeightDecayCountsOnce) {
     TrainerOptions options = as_one_of(workers);
     options.optimizer.weight_decay = 0.5;
     Trainer trainer(PullTask({2}), flow_of({rows_of({2})}), {}, options);
-    EXPECT_DOUBLE_EQ(trainer.step()->loss, 0.5 * (4 + 1) / 2);
+    EXPECT_DOUBLE_EQ(trainer.step()->weight_decay, 0.5 * (4 + 1) / 2);
     EXPECT_THAT(weight(trainer, "w"), ElementsAre(1));
   });
 }
@@ -96,36 +96,6 @@ TEST(Workers, AllGetTheEvaluationOfAllTheRows) {
     EXPECT_DOUBLE_EQ(result.loss, (0 + 1 + 4 + 9 + 100) / 10.0);
   });
 }
-
-// The loss is x a b c, of three vectors of ones. `on_backward` is told when the pass has got to a.
-class ChainTask final : public Task {
- public:
-  explicit ChainTask(std::function<void()> on_backward) : on_backward_(std::move(on_backward)) {}
-  std::unique_ptr<Model> make_model() const override {
-    return std::make_unique<Chain>(on_backward_);
-  }
-
- private:
-  class Chain final : public Model {
-   public:
-    explicit Chain(std::function<void()> on_backward) : on_backward_(std::move(on_backward)) {}
-    std::vector<Variable> variables() override { return {{"a", a_}, {"b", b_}, {"c", c_}}; }
-    void initialize(at::Generator /*random*/) override {}
-    Scores score(const Tensors& batch, const Pass& /*pass*/) override {
-      const at::Tensor first = batch.at("x").mul(a_);
-      first.register_hook([this](const at::Tensor& /*gradient*/) { on_backward_(); });
-      return {.loss = first.mul(b_).mul(c_).sum(1)};
-    }
-
-   private:
-    std::function<void()> on_backward_;
-    at::Tensor a_ = at::ones({64});
-    at::Tensor b_ = at::ones({64});
-    at::Tensor c_ = at::ones({64});
-  };
-
-  std::function<void()> on_backward_;
-};
 
 // The devices copy late, so the sums are right only if each bucket's copy is waited for.
 TEST(Workers, SumTheLaterLayersWhileTheLastBackwardPassGoesOn) {

@@ -17,17 +17,16 @@
 namespace stoker::detail {
 
 /// Averages of all the variables that hold floats: moving ones as TF-Slim keeps them, or SWA's.
-/// Each clone keeps those of its shard, and clone 0 also those of its state.
+/// Each clone of the first device keeps those of its shard, and clone 0 also those of its state.
 class Averages {
  public:
   /// They start at the variables' values. `weights` must outlive it. Give `decay` or `swa`.
   Averages(const Weights& weights, std::optional<double> decay, std::optional<SwaOptions> swa)
-      : weights_(&weights), decay_(decay.value_or(0)), swa_(swa) {
+      : weights_(&weights), decay_(decay.value_or(0)), swa_(swa), shards_(weights.clones()) {
     if (decay && swa) throw ConfigError("give moving_average_decay or swa, not both.");
     require_fraction("moving_average_decay", decay_);
     if (swa) require_positive("swa_steps", static_cast<double>(swa->every_n_steps));
-    for (std::size_t clone = 0; clone < weights.clones(); ++clone)
-      shards_.push_back(shard(clone).clone());
+    for (const std::size_t clone : weights.clones_beside(0)) shards_[clone] = shard(clone).clone();
     for (const Variable& variable : weights.variables()) {
       if (variable.role != Role::state || !variable.value.is_floating_point()) continue;
       state_.push_back(variable);
@@ -37,7 +36,7 @@ class Averages {
 
   /// Follows the clone's part of an update.
   void update(std::size_t clone, std::uint64_t steps_before) {
-    if (!is_due(steps_before)) return;
+    if (!is_due(steps_before) || !shards_[clone].defined()) return;
     const double share = share_of_new(steps_before);
     shards_[clone].lerp_(shard(clone), share);
     if (clone != 0 || state_.empty()) return;
@@ -90,8 +89,8 @@ class Averages {
   }
 
   at::Tensor shard(std::size_t clone) const {
-    return weights_->flat(clone).slice(0, weights_->shard_begin(clone),
-                                       weights_->shard_begin(clone + 1));
+    const auto [begin, end] = weights_->shard(clone);
+    return weights_->flat(clone).slice(0, begin, end);
   }
 
   const Weights* weights_;

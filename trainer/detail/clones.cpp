@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <map>
-#include <mutex>
 #include <string>
 #include <thread>
 #include <utility>
@@ -15,15 +13,14 @@
 #include <c10/core/GradMode.h>
 #include <fmt/format.h>
 
-#include "stoker/runtime/machine.h"
 #include "stoker/runtime/random.h"
 #include "stoker/trainer/detail/averages.h"
 #include "stoker/trainer/detail/collectives.h"
-#include "stoker/trainer/detail/cuda_device.h"
 #include "stoker/trainer/detail/feed.h"
 #include "stoker/trainer/detail/first_values.h"
 #include "stoker/trainer/detail/layer_graph.h"
 #include "stoker/trainer/detail/out_of_memory.h"
+#include "stoker/trainer/detail/roll_call.h"
 #include "stoker/trainer/detail/thread_settings.h"
 #include "stoker/trainer/detail/timeline.h"
 #include "stoker/trainer/detail/updater.h"
@@ -46,12 +43,12 @@ struct Clone {
   std::thread::id thread;
   Clock::time_point step_began;
 
-  // Its share of the step's loss and of each metric.
-  std::vector<double> totals;
-  // Kept for `on_outputs` and `on_embeddings` alone.
-  Batch rows;
-  at::Tensor outputs;
-  at::Tensor embeddings;
+  RollCall::Outcome step;
+  std::stop_token stop;
+  // "totals" is its share of the step's loss, of each metric and of the weight decay term. There
+  // are "outputs" and "embeddings" if a caller wants them. They are on the host once it has scored.
+  Tensors results;
+  Batch rows;  // Kept for that caller alone.
 };
 
 std::vector<Clone> make_replicas(const Task& task, const ClonesOptions& options) {
@@ -98,14 +95,15 @@ class TorchClones final : public Clones {
         weights_(make_weights(clones_, options_, from)) {
     if (auto& training = options_.training) {
       training->warm_start = {};
-      gradients_.emplace(weights_, make_reducer(options_.workers, *clones_.front().device),
-                         training->bucket_floats);
+      gradients_.emplace(weights_, options_.workers, training->bucket_floats);
       updater_.emplace(weights_, *gradients_, training->optimizer, options_.threads_per_clone,
                        /*scales_loss=*/options_.precision == Precision::float16);
       if (training->moving_average_decay || training->swa) {
         averages_.emplace(weights_, training->moving_average_decay, training->swa);
       }
       if (from != nullptr) resume(*from);
+    } else if (cpu_threads() == 0) {
+      without_autotuning_.emplace();
     }
     drain();
   }
@@ -119,7 +117,7 @@ class TorchClones final : public Clones {
     try {
       if (phase == 0) {
         score(member, current, upcoming, stop);
-      } else if (data_has_ended()) {
+      } else if (!clones_[member].step.goes_ahead) {
         return;
       } else if (phase + 1 < phases()) {
         compute(member, "measure gradient", [&] { updater_->measure(member); });
@@ -141,23 +139,27 @@ class TorchClones final : public Clones {
   }
 
   StepResult report() override {
-    const bool ended = data_has_ended();
-    const auto rows = static_cast<std::size_t>(all_rows({}));
-    roll_call_.reset();
-    if (ended) return {.step = steps_done_};
+    const RollCall::Outcome step = roll_call_.close();
+    if (!step.goes_ahead) return {.step = steps_done_};
 
-    std::vector<double> totals(1 + metrics_.size());
+    std::vector<double> totals(2 + metrics_.size());
     for (const Clone& clone : clones_) {
-      std::ranges::transform(totals, clone.totals, totals.begin(), std::plus{});
+      const double* own = clone.results.at("totals").const_data_ptr<double>();
+      std::ranges::transform(totals, std::span(own, totals.size()), totals.begin(), std::plus{});
     }
-    totals = PendingSums(options_.workers, totals).get(stop_);
+    totals = PendingSums(options_.workers, totals).get(clones_.front().stop);
     if (updater_) {
-      require_finite(totals.front());
-      updater_->end_step(steps_done_ + 1);
+      if (reducer() != nullptr) reducer()->note_all_finished();
+      require_finite(totals.front() + totals.back());
+      // A GPU has not made the update yet, so there the next step finds out.
+      if (cpu_threads() != 0) updater_->check();
       if (averages_) averages_->end_step(steps_done_);
     }
-    StepResult result{
-        .step = ++steps_done_, .rows = rows, .learning_rate = rate_, .loss = totals.front()};
+    StepResult result{.step = ++steps_done_,
+                      .rows = step.rows,
+                      .learning_rate = rate_,
+                      .loss = totals.front(),
+                      .weight_decay = totals.back()};
     for (std::size_t i = 0; i < metrics_.size(); ++i) result.metrics[metrics_[i]] = totals[i + 1];
     hand_over_outputs();
     book_time();
@@ -175,7 +177,17 @@ class TorchClones final : public Clones {
   }
 
   std::string_view exchange() const override {
-    return gradients_ && gradients_->reducer() != nullptr ? gradients_->reducer()->name() : "";
+    return reducer() != nullptr ? reducer()->name() : "";
+  }
+
+  RollCall& roll_call() override { return roll_call_; }
+
+  void drain() const override {
+    for (const Clone& clone : clones_) {
+      clone.device->drain();
+      clone.timeline->collect();
+    }
+    check_last_update();
   }
 
   Checkpoint snapshot() const override {
@@ -204,18 +216,16 @@ class TorchClones final : public Clones {
 
   void begin_look() override {
     look_.emplace();
-    gradient_copy_ = Array(DType::float32, {weights_.size()}, Buffer(trained_bytes()));
-    updater_->copy_gradient_to(as_tensor(gradient_copy_));
+    updater_->keep_gradient();
   }
 
   Look end_look() override {
     const WithoutTeam alone;
     drain();
-    updater_->copy_gradient_to({});
     Look look = *std::exchange(look_, std::nullopt);
-    const Array gradient = std::exchange(gradient_copy_, {});
+    const at::Tensor gradient = updater_->take_gradient();
     look.weights = weights_.parts(to_array(weights_.flat(0)));
-    if (updater_->has_applied()) look.gradients = weights_.parts(gradient);
+    if (gradient.defined()) look.gradients = weights_.parts(to_array(gradient));
     return look;
   }
 
@@ -251,8 +261,9 @@ class TorchClones final : public Clones {
       clone.timeline->collect();
     }
     if (options_.trace) options_.trace->add({"step", began, Clock::now(), "steps", steps_done_});
-    times_.device_copy_seconds += copy;
-    times_.model_seconds += std::chrono::duration<double>(Clock::now() - began).count() - copy;
+    const double step = std::chrono::duration<double>(Clock::now() - began).count();
+    times_.device_copy_seconds += std::min(copy, step);
+    times_.model_seconds += step - std::min(copy, step);
   }
 
   void resume(const Checkpoint& from) {
@@ -267,12 +278,12 @@ class TorchClones final : public Clones {
     steps_done_ = from.step;
   }
 
-  // The caller's thread may be using other streams than the clones do.
-  void drain() const {
-    for (const Clone& clone : clones_) {
-      clone.device->drain();
-      clone.timeline->collect();
-    }
+  Reducer* reducer() const { return gradients_ ? gradients_->reducer() : nullptr; }
+
+  // Call it once clone 0's device is past that update.
+  void check_last_update() const {
+    if (reducer() != nullptr) reducer()->check();
+    if (updater_) updater_->check();
   }
 
   void ready_thread(Clone& clone) const {
@@ -292,21 +303,6 @@ class TorchClones final : public Clones {
                          [&] { clone.feed.stage(batch->part(member, clones_.size())); });
   }
 
-  // The first clone to begin tells the other workers how many rows this one has, and whether its
-  // data goes on. The answer travels while the forward pass runs.
-  void begin_step(const Batch& current, const std::stop_token& stop) {
-    const std::scoped_lock lock(beginning_);
-    if (roll_call_) return;
-    stop_ = stop;
-    if (updater_) rate_ = options_.training->schedule(steps_done_);
-    roll_call_.emplace(options_.workers, std::vector{static_cast<double>(current.size()),
-                                                     current.fields().empty() ? 0.0 : 1.0});
-  }
-  double all_rows(const std::stop_token& stop) const { return roll_call_->get(stop)[0]; }
-  bool data_has_ended() const {
-    return options_.workers.count() > 1 && roll_call_->get(stop_)[1] == 0;
-  }
-
   void require_finite(double loss) const {
     if (std::isfinite(loss)) return;
     throw Error(
@@ -319,41 +315,45 @@ class TorchClones final : public Clones {
     Clone& clone = clones_[member];
     clone.step_began = Clock::now();
     ready_thread(clone);
-    begin_step(current, stop);
-    const Batch rows = current.part(member, clones_.size());
+    clone.stop = stop;
     stage(member, &current);
+    clone.step = roll_call_.attend(current, stop);
+    if (!clone.step.goes_ahead) return;
+    if (member == 0 && updater_) rate_ = options_.training->schedule(steps_done_);
+    const Batch rows = current.part(member, clones_.size());
     const Tensors batch = clone.feed.take(rows);
     stage(member, upcoming);
-    if (rows.size() == 0 && data_has_ended()) return;
     if (options_.on_outputs || options_.on_embeddings) clone.rows = rows;
     if (member == 0 && look_) look_->rows = rows;
 
     const c10::AutoGradMode gradients(updater_.has_value());
-    const std::unique_ptr<Transfer> arrival = run_passes(member, batch, rows.size(), stop);
+    const std::unique_ptr<DeviceCopy> arrival = run_passes(member, batch, rows.size());
     if (gradients_) compute(member, "collect gradient", [&] { gradients_->collect(member, stop); });
-    clone.feed.await();
-    arrival->wait();
-    const at::Tensor totals = arrival->claim().at("totals");
-    clone.totals.assign(totals.data_ptr<double>(), totals.data_ptr<double>() + totals.numel());
+    arrival->wait(stop);
+    clone.results = arrival->claim();
     clone.feed.release();
+    if (member == 0) check_last_update();
     // Several workers find out together, once they have summed their losses.
-    if (updater_ && options_.workers.count() == 1) require_finite(clone.totals.front());
+    if (updater_ && options_.workers.count() == 1)
+      require_finite(*clone.results.at("totals").const_data_ptr<double>());
   }
 
-  // The totals leave for the host ahead of the last backward pass. By the time that we wait for
+  // The results leave for the host ahead of the last backward pass. By the time that we wait for
   // them a GPU has that whole pass queued, and it stays busy while the host goes on to the update.
-  std::unique_ptr<Transfer> run_passes(std::size_t member, const Tensors& batch, std::size_t rows,
-                                       const std::stop_token& stop) {
+  std::unique_ptr<DeviceCopy> run_passes(std::size_t member, const Tensors& batch,
+                                         std::size_t rows) {
+    Clone& clone = clones_[member];
     const at::Tensor totals =
-        weights_.flat(member).new_zeros({1 + std::ssize(metrics_)}, at::kDouble);
-    // Every worker has the same weights, so one's term counts for all.
-    if (updater_ && options_.workers.is_chief())
-      totals.select(0, 0).add_(updater_->penalty(member));
+        weights_.flat(member).new_zeros({2 + std::ssize(metrics_)}, at::kDouble);
+    clone.results = {{"totals", totals}};
+    // Every device has the same weights, so one's term counts for all.
+    if (updater_ && options_.workers.is_chief() && weights_.is_on_first_device(member))
+      totals.select(0, -1).add_(updater_->penalty(member));
     const std::size_t splits = std::min(updater_ ? options_.training->batch_splits : 1, rows);
     at::Tensor loss;
     const auto backward = [&] {
       if (!updater_ || !loss.defined()) return;
-      compute(member, "backward", [&] { loss.mul(updater_->loss_scale()).backward(); });
+      compute(member, "backward", [&] { updater_->scaled(member, loss).backward(); });
     };
     for (std::size_t split = 0; split < splits; ++split) {
       backward();
@@ -363,11 +363,12 @@ class TorchClones final : public Clones {
       at::Tensor means;
       compute(member, "forward",
               [&] { means = forward(member, split, part_of(batch, begin, end)); });
-      const at::Tensor shares = means.mul(static_cast<double>(end - begin) / all_rows(stop));
-      totals.add_(shares.detach());
+      const at::Tensor shares =
+          means.mul(static_cast<double>(end - begin) / static_cast<double>(clone.step.rows));
+      totals.slice(0, 0, -1).add_(shares.detach());
       loss = shares.select(0, 0);
     }
-    std::unique_ptr<Transfer> arrival = clones_[member].device->download({{"totals", totals}});
+    std::unique_ptr<DeviceCopy> arrival = clone.device->download(std::exchange(clone.results, {}));
     if (gradients_) gradients_->expect(member);
     backward();
     return arrival;
@@ -393,8 +394,9 @@ class TorchClones final : public Clones {
     if (updater_ && !scores.loss.requires_grad()) {
       throw ConfigError("the model's loss depends on none of its trained variables.");
     }
-    if (options_.on_outputs) clone.outputs = scores.outputs;
-    if (options_.on_embeddings) clone.embeddings = scores.embeddings;
+    if (options_.on_outputs && scores.outputs.defined()) clone.results["outputs"] = scores.outputs;
+    if (options_.on_embeddings && scores.embeddings.defined())
+      clone.results["embeddings"] = scores.embeddings;
 
     std::vector<at::Tensor> means = {scores.loss.mean(at::kDouble)};
     for (const at::Tensor& metric : scores.metrics)
@@ -405,10 +407,10 @@ class TorchClones final : public Clones {
   void hand_over_outputs() {
     for (Clone& clone : clones_) {
       const Batch rows = std::exchange(clone.rows, {});
-      const at::Tensor outputs = std::exchange(clone.outputs, {});
-      if (outputs.defined()) options_.on_outputs(rows, to_array(outputs));
-      const at::Tensor embeddings = std::exchange(clone.embeddings, {});
-      if (embeddings.defined()) options_.on_embeddings(rows, to_array(embeddings));
+      const Tensors results = std::exchange(clone.results, {});
+      if (results.contains("outputs")) options_.on_outputs(rows, to_array(results.at("outputs")));
+      if (results.contains("embeddings"))
+        options_.on_embeddings(rows, to_array(results.at("embeddings")));
     }
   }
 
@@ -419,44 +421,20 @@ class TorchClones final : public Clones {
   std::optional<Gradients> gradients_;
   std::optional<Updater> updater_;
   std::optional<Averages> averages_;
+  std::optional<WithoutAutotuning> without_autotuning_;
+  RollCall roll_call_{options_.workers};
 
-  // Written by the first clone to begin a step, under the lock.
-  std::mutex beginning_;
-  std::optional<PendingSums> roll_call_;
-  std::stop_token stop_;
+  // Written by the first clone in a step's first phase.
   double rate_ = 0;
   // Written after a step's last phase.
   std::uint64_t steps_done_ = 0;
   StepTimes times_;
   // Set between steps. During one, the first clone alone writes to the look.
   std::optional<Look> look_;
-  Array gradient_copy_;
   bool layers_seen_ = false;
 };
 
 }  // namespace
-
-std::vector<std::shared_ptr<Device>> open_devices(const Placement& placement) {
-  if (placement.num_clones == 0 ||
-      (!placement.gpus.empty() && placement.gpus.size() != placement.num_clones)) {
-    throw ConfigError("a placement needs at least one clone, and a GPU for each or for none.");
-  }
-  if (placement.gpus.empty()) return {placement.num_clones, std::make_shared<CpuDevice>()};
-
-  std::map<int, std::shared_ptr<Device>> opened;
-  std::vector<std::shared_ptr<Device>> devices;
-  for (const int gpu : placement.gpus) {
-    if (!opened.contains(gpu)) opened[gpu] = std::make_shared<CudaDevice>(gpu);
-    devices.push_back(opened[gpu]);
-  }
-  return devices;
-}
-
-std::size_t threads_per_clone(const Placement& placement) {
-  if (placement.threads_per_clone != 0) return placement.threads_per_clone;
-  if (!placement.gpus.empty() || placement.num_clones == 0) return 1;
-  return std::max<std::size_t>(usable_cores() / placement.num_clones, 1);
-}
 
 std::shared_ptr<Clones> make_clones(const Task& task, ClonesOptions options,
                                     const Checkpoint* from) {

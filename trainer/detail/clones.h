@@ -28,6 +28,7 @@
 namespace stoker::detail {
 
 class Device;
+class RollCall;
 
 /// Each clone's device. Clones in the same place get the same object.
 std::vector<std::shared_ptr<Device>> open_devices(const Placement& placement);
@@ -45,7 +46,7 @@ struct ClonesOptions {
     WarmStart warm_start;
     std::vector<std::string> trainable_scopes;
     std::optional<SwaOptions> swa;
-    /// The least that one sum over the workers is worth starting for.
+    /// The least that one exchange is worth starting for.
     std::int64_t bucket_floats = std::int64_t{1} << 20U;
   };
 
@@ -82,8 +83,10 @@ struct Look {
 /// the last they update the weights together. Between those they measure the gradient, if the
 /// update depends on its length.
 ///
-/// A worker whose data has ended goes on with batches that have no field. When all do, the step
-/// changes nothing, and its result has the number of the step before.
+/// On a GPU the host waits once a step, for the scores, with the backward pass queued behind them.
+///
+/// A step that the `roll_call` does not let go ahead changes nothing, and its result has the number
+/// of the step before.
 class Clones : public Crew<Batch, StepResult> {
  public:
   /// For the memory of batches. Null if any will do.
@@ -91,6 +94,11 @@ class Clones : public Crew<Batch, StepResult> {
 
   /// "MPI" or "NCCL". Empty for a worker that is alone.
   virtual std::string_view exchange() const = 0;
+
+  virtual RollCall& roll_call() = 0;
+  /// Waits for the devices to finish the steps so far. Throws Error if one has failed there. Call
+  /// it between steps.
+  virtual void drain() const = 0;
 
   /// What the clones know of a checkpoint. Call it between steps. Throws Error if a weight is not
   /// finite.

@@ -33,7 +33,7 @@ std::size_t broadcast_count(const Workers& workers, std::size_t count) {
 }  // namespace
 
 void await(const std::shared_future<void>& done, const std::stop_token& stop) {
-  while (done.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+  while (done.wait_for(stop_check_interval) != std::future_status::ready) {
     if (stop.stop_requested()) throw Cancelled("the wait for the other workers was cancelled");
   }
   done.get();
@@ -67,6 +67,20 @@ std::vector<std::string> gather(const Workers& workers, const std::string& own) 
     texts.push_back(all->substr(longest * texts.size(), static_cast<std::size_t>(size)));
   }
   return texts;
+}
+
+std::exception_ptr share_failure(const Workers& workers, const std::exception_ptr& own) {
+  std::string text = own ? "worker " + std::to_string(workers.task()) + " has failed: " : "";
+  try {
+    if (own) std::rethrow_exception(own);
+  } catch (const std::exception& error) {
+    text += error.what();
+  } catch (...) {
+    text += "an exception of an unknown type";
+  }
+  const std::vector<std::string> texts = gather(workers, text);
+  const auto first = std::ranges::find_if_not(texts, &std::string::empty);
+  return own || first == texts.end() ? own : std::make_exception_ptr(Error(*first));
 }
 
 std::string broadcast(const Workers& workers, std::string text) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <exception>
 #include <future>
 #include <memory>
 #include <optional>
@@ -13,6 +15,9 @@
 // What workers exchange. For a worker that is alone, each gives back what it was given.
 
 namespace stoker::detail {
+
+/// How often a wait looks whether it has been asked to stop.
+inline constexpr std::chrono::milliseconds stop_check_interval{50};
 
 /// Throws what the collective threw, or Cancelled once `stop` is requested.
 void await(const std::shared_future<void>& done, const std::stop_token& stop = {});
@@ -34,6 +39,9 @@ inline std::vector<double> sum(const Workers& workers, std::vector<double> own) 
 
 /// Every worker's text, in order.
 std::vector<std::string> gather(const Workers& workers, const std::string& own);
+
+/// This worker's own error if it has one, or else an Error that tells of another's, or else null.
+std::exception_ptr share_failure(const Workers& workers, const std::exception_ptr& own);
 
 /// These give the chief's to all.
 std::string broadcast(const Workers& workers, std::string text);

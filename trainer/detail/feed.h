@@ -39,15 +39,7 @@ class Feed {
     stage(rows);
     taken_ = std::move(staged_);
     const Stopwatch held_up(waited_);
-    return taken_->transfer().claim();
-  }
-
-  /// Waits for the copy of the rows that were taken, to learn how long the device does. Call it
-  /// once the device has been given its work on them.
-  void await() {
-    taken_->transfer().wait_until_needed();
-    const Stopwatch held_up(waited_);
-    taken_->wait();
+    return taken_->copy().claim();
   }
 
   /// How long copies have held up the clone since the last call.
@@ -55,7 +47,10 @@ class Feed {
 
   /// Lets go of the rows that were taken. It waits for their copy, which costs nothing once any
   /// result of computing on them has reached the host.
-  void release() { taken_.reset(); }
+  void release() {
+    waited_ += taken_->copy().stall_seconds();
+    taken_.reset();
+  }
 
  private:
   class Stopwatch {
@@ -74,27 +69,23 @@ class Feed {
   class Upload {
    public:
     Upload(Device& device, Batch rows) : rows_(std::move(rows)) {
-      transfer_ = device.upload(views_of(rows_));
+      copy_ = device.upload(views_of(rows_));
     }
     Upload(const Upload&) = delete;
     Upload& operator=(const Upload&) = delete;
     ~Upload() {
       try {
-        wait();
+        copy_->wait({});
       } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): see below.
         // A device that has failed copies no more, and reports the failure at its next use.
       }
     }
 
-    Transfer& transfer() { return *transfer_; }
-    void wait() {
-      if (!std::exchange(over_, true)) transfer_->wait();
-    }
+    DeviceCopy& copy() { return *copy_; }
 
    private:
     Batch rows_;
-    std::unique_ptr<Transfer> transfer_;
-    bool over_ = false;
+    std::unique_ptr<DeviceCopy> copy_;
   };
 
   Device* device_;

@@ -6,7 +6,7 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-#include "stoker/trainer/detail/cuda_device.h"
+#include "stoker/trainer/detail/gpu_streams.h"
 
 namespace stoker::detail {
 namespace {
@@ -24,7 +24,8 @@ std::optional<std::string> try_kernel(int gpu) {
 
 int count_gpus() {
   try {
-    return at::hasCUDA() ? at::detail::getCUDAHooks().deviceCount() : 0;
+    const auto& hooks = at::globalContext().getAcceleratorHooksInterface(gpu_type());
+    return hooks.isAvailable() ? hooks.deviceCount() : 0;
   } catch (const c10::Error&) {
     return 0;  // The driver is broken, which the notice for no GPU covers.
   }

@@ -19,18 +19,23 @@ class Gradients::Hook final : public torch::autograd::PostAccumulateGradHook {
   std::size_t bucket_;
 };
 
-Gradients::Gradients(const Weights& weights, std::unique_ptr<Reducer> reducer,
-                     std::int64_t bucket_floats)
-    : weights_(&weights), reducer_(std::move(reducer)) {
+Gradients::Gradients(const Weights& weights, const Workers& workers, std::int64_t bucket_floats)
+    : weights_(&weights) {
   for (std::size_t clone = 0; clone < weights.clones(); ++clone) {
     const at::Tensor flat = weights.flat(clone).new_zeros({weights.size()});
     clones_.push_back({weights.trained(clone), flat, weights.views(flat)});
   }
-  if (!reducer_) {
+  std::vector<Device*> devices;
+  for (const auto& clones : weights.clones_by_device())
+    devices.push_back(&weights.device(clones[0]));
+  if (devices.size() == 1 && workers.count() == 1) {
     buckets_.emplace_back().last = clones_.front().variables.size();
     return;
   }
-  cut_into_buckets(bucket_floats);
+  exchange_.emplace(devices, workers);
+  // The host queues three operations a bucket for each device, so more of them take larger buckets.
+  // It goes by the clones, whose number is the same on every worker.
+  cut_into_buckets(bucket_floats * (weights.flat(0).is_cpu() ? 1 : std::ssize(clones_)));
   for (std::size_t clone = 0; clone < clones_.size(); ++clone) {
     for (std::size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
       for (std::size_t i = buckets_[bucket].first; i < buckets_[bucket].last; ++i) {
@@ -43,7 +48,7 @@ Gradients::Gradients(const Weights& weights, std::unique_ptr<Reducer> reducer,
 
 // A user's module may outlive the trainer.
 Gradients::~Gradients() {
-  if (!reducer_) return;
+  if (!exchange_) return;
   for (const Own& own : clones_) {
     for (const Variable& variable : own.variables) {
       torch::autograd::impl::set_post_acc_grad_hooks(variable.value, nullptr);
@@ -91,10 +96,10 @@ void Gradients::collect(std::size_t clone, const std::stop_token& stop) {
   while (own.next_bucket < buckets_.size()) started_the_last = hand_in_next(own);
   own.missing.clear();
   own.next_bucket = 0;
-  if (started_the_last) reducer_->finish(stop);
+  if (started_the_last) exchange_->finish(stop);
 }
 
-// True if that started the bucket's sum over the workers.
+// True if that started the bucket's exchange.
 bool Gradients::hand_in_next(Own& own) {
   Bucket& bucket = buckets_[own.next_bucket++];
   std::vector<at::Tensor> targets;
@@ -110,28 +115,29 @@ bool Gradients::hand_in_next(Own& own) {
   }
   if (!sources.empty()) at::_foreach_copy_(targets, sources);
 
-  if (!reducer_ || ++bucket.handed_in < clones_.size()) return false;
+  if (!exchange_ || ++bucket.handed_in < clones_.size()) return false;
   bucket.handed_in = 0;
-  reducer_->start(sum_of_clones(clones_.front().flat, weights_->offset(bucket.first),
-                                weights_->offset(bucket.last)));
+  std::vector<at::Tensor> parts;
+  for (const auto& clones : weights_->clones_by_device()) {
+    parts.push_back(
+        sum_beside(clones[0], weights_->offset(bucket.first), weights_->offset(bucket.last)));
+  }
+  exchange_->start(parts);
   return true;
 }
 
-// On clone 0's device this sums into that clone's own gradient.
-at::Tensor Gradients::sum_of_clones(const at::Tensor& beside, std::int64_t begin,
-                                    std::int64_t end) const {
-  const auto fetch = [&](const Own& own) {
-    return own.flat.slice(0, begin, end).to(beside.options(), /*non_blocking=*/true);
-  };
-  at::Tensor sum = fetch(clones_.front());
-  for (std::size_t i = 1; i < clones_.size(); ++i) sum.add_(fetch(clones_[i]));
+// Sums the clones of one device into the gradient of the first of them.
+at::Tensor Gradients::sum_beside(std::size_t clone, std::int64_t begin, std::int64_t end) const {
+  const std::vector<std::size_t>& peers = weights_->clones_beside(clone);
+  at::Tensor sum = clones_[peers[0]].flat.slice(0, begin, end);
+  for (std::size_t i = 1; i < peers.size(); ++i)
+    sum.add_(clones_[peers[i]].flat.slice(0, begin, end));
   return sum;
 }
 
 at::Tensor Gradients::total(std::size_t clone, std::int64_t begin, std::int64_t end) const {
-  const at::Tensor& beside = clones_[clone].flat;
-  if (!reducer_) return sum_of_clones(beside, begin, end);
-  return clones_.front().flat.slice(0, begin, end).to(beside.options(), /*non_blocking=*/true);
+  if (!exchange_) return sum_beside(clone, begin, end);
+  return clones_[weights_->clones_beside(clone)[0]].flat.slice(0, begin, end);
 }
 
 }  // namespace stoker::detail

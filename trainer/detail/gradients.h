@@ -4,27 +4,27 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <memory>
+#include <optional>
 #include <stop_token>
 #include <vector>
 
-#include "stoker/trainer/detail/reducer.h"
+#include "stoker/trainer/detail/exchange.h"
 #include "stoker/trainer/detail/weights.h"
 
 namespace stoker::detail {
 
-/// The clones' gradients, laid out as their weights are, and their sum over all the workers.
+/// The clones' gradients, laid out as their weights are, and their sum.
 ///
-/// With several workers the layout is cut into buckets, from its end, which is where a backward
-/// pass begins. Each clone hands in a bucket as soon as it has all of it. The last to do so adds up
-/// the clones' in their order, and starts the sum over the workers.
+/// With several devices or workers the layout is cut into buckets, from its end, which is where a
+/// backward pass begins. Each clone hands in a bucket as soon as it has all of it. The last to do
+/// so adds up the clones of each device in their order, and starts the exchange.
 ///
 /// Invariant: every clone hands in the buckets in the same order, so their sums start in that order
 /// on every worker, one at a time.
 class Gradients {
  public:
-  /// `weights` must outlive it. `reducer` is null for a worker that is alone.
-  Gradients(const Weights& weights, std::unique_ptr<Reducer> reducer, std::int64_t bucket_floats);
+  /// `weights` must outlive it. All workers call it.
+  Gradients(const Weights& weights, const Workers& workers, std::int64_t bucket_floats);
   Gradients(const Gradients&) = delete;
   Gradients& operator=(const Gradients&) = delete;
   ~Gradients();
@@ -38,7 +38,8 @@ class Gradients {
   /// each run, after every clone's `collect` has returned.
   at::Tensor total(std::size_t clone, std::int64_t begin, std::int64_t end) const;
 
-  const Reducer* reducer() const { return reducer_.get(); }
+  /// Null for a worker that is alone.
+  Reducer* reducer() const { return exchange_ ? exchange_->reducer() : nullptr; }
 
  private:
   class Hook;
@@ -59,12 +60,12 @@ class Gradients {
   void cut_into_buckets(std::int64_t bucket_floats);
   void arrived(std::size_t clone, std::size_t bucket);
   bool hand_in_next(Own& own);
-  at::Tensor sum_of_clones(const at::Tensor& beside, std::int64_t begin, std::int64_t end) const;
+  at::Tensor sum_beside(std::size_t clone, std::int64_t begin, std::int64_t end) const;
 
   const Weights* weights_;
-  std::unique_ptr<Reducer> reducer_;
   std::deque<Bucket> buckets_;
   std::vector<Own> clones_;
+  std::optional<Exchange> exchange_;  // It goes before the memory that it sums.
 };
 
 }  // namespace stoker::detail

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
 
 #include "stoker/trainer/precision.h"
 
-// What libtorch keeps for each thread.
+// Settings of libtorch's that hold for a scope.
 
 namespace stoker::detail {
 
@@ -29,6 +30,23 @@ class WithoutTeam {
 
  private:
   int before_ = use_threads(1);
+};
+
+/// cuDNN's autotuner keeps its results for each thread, and every evaluation has new threads. It
+/// would time all the layers again at each validation, and again for the short last batch.
+class WithoutAutotuning {
+ public:
+  WithoutAutotuning() {
+    if (was_on_) at::globalContext().setBenchmarkCuDNN(false);
+  }
+  WithoutAutotuning(const WithoutAutotuning&) = delete;
+  WithoutAutotuning& operator=(const WithoutAutotuning&) = delete;
+  ~WithoutAutotuning() {
+    if (was_on_) at::globalContext().setBenchmarkCuDNN(true);
+  }
+
+ private:
+  bool was_on_ = at::globalContext().benchmarkCuDNN();
 };
 
 /// PyTorch's autocast, for a forward pass on a clone's own thread.

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <future>
 #include <memory>
+#include <optional>
+#include <string>
 
+#include "stoker/trainer/detail/nccl.h"
 #include "stoker/trainer/workers.h"
 
 namespace stoker::detail {
@@ -45,6 +49,13 @@ class Transport {
   /// Collectives run in the background, in the order given, which must be the same on all workers.
   /// The future throws Error if a worker has left or is lost.
   virtual std::shared_future<void> start(Collective collective) = 0;
+
+  /// As in `JoinOptions`.
+  virtual std::chrono::duration<double> timeout() const noexcept = 0;
+  /// Fails all collectives from now on, and tells `JoinOptions::on_lost`.
+  virtual void give_up(const std::string& reason) = 0;
+  /// What joins the workers' GPUs, if that is not the NCCL that libtorch has loaded.
+  virtual std::optional<Nccl> nccl() const { return std::nullopt; }
 };
 
 }  // namespace stoker::detail

@@ -72,7 +72,9 @@ void Weights::move_to_device(std::size_t clone) {
   copy_of_.push_back(fresh ? copies_.size() : copy_of_[first_here]);
   if (fresh) {
     copies_.push_back(at::zeros({size_}, at::TensorOptions(at::kFloat).device(device->place())));
+    clones_by_device_.emplace_back();
   }
+  clones_by_device_[copy_of_.back()].push_back(clone);
 
   const std::vector<at::Tensor> homes = views(flat(clone));
   for (std::size_t i = 0; i < extents_.size(); ++i) {
@@ -88,6 +90,15 @@ void Weights::move_to_device(std::size_t clone) {
     variables[i].value.set_data(original.to(device->place(), original.scalar_type(),
                                             /*non_blocking=*/false, /*copy=*/true));
   }
+}
+
+Weights::Shard Weights::shard(std::size_t clone) const {
+  const std::vector<std::size_t>& peers = clones_beside(clone);
+  const auto edge = [&](std::int64_t number) {
+    return size_ / alignment * number / std::ssize(peers) * alignment;
+  };
+  const std::int64_t number = std::ranges::find(peers, clone) - peers.begin();
+  return {edge(number), edge(number + 1)};
 }
 
 std::vector<Variable> Weights::trained(std::size_t clone) const {
@@ -120,8 +131,8 @@ Arrays Weights::parts(const Array& flat) const {
 
 at::Tensor Weights::joined(const std::vector<at::Tensor>& shards) const {
   const at::Tensor whole = at::zeros({size_}, at::kFloat);
-  for (std::size_t clone = 0; clone < clones(); ++clone) {
-    whole.slice(0, shard_begin(clone), shard_begin(clone + 1)).copy_(shards[clone]);
+  for (const std::size_t clone : clones_beside(0)) {
+    whole.slice(0, shard(clone).begin, shard(clone).end).copy_(shards[clone]);
   }
   return whole;
 }
@@ -143,7 +154,8 @@ void Weights::restore_shards(const std::vector<at::Tensor>& shards, const std::s
     if (arrays.contains(name)) load_into(parts[i], arrays, name);
   }
   for (std::size_t clone = 0; clone < clones(); ++clone) {
-    shards[clone].copy_(whole.slice(0, shard_begin(clone), shard_begin(clone + 1)));
+    if (!shards[clone].defined()) continue;
+    shards[clone].copy_(whole.slice(0, shard(clone).begin, shard(clone).end));
   }
 }
 

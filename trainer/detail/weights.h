@@ -16,8 +16,8 @@ namespace stoker::detail {
 ///
 /// The trained ones lie end to end in one flat tensor, the decayed ones first, so that an update
 /// takes a few kernels however many layers there are. Each device has one such tensor, which its
-/// clones share. Every clone has state variables of its own. For the update the flat
-/// layout is cut into one shard for each clone.
+/// clones share. Every clone has state variables of its own. For the update each device's tensor is
+/// cut into one shard for each of its clones.
 class Weights {
  public:
   /// Variables start at a multiple of this many floats, as vector code and cuDNN prefer. The gaps
@@ -27,6 +27,11 @@ class Weights {
   struct Replica {
     Device* device = nullptr;
     std::vector<Variable> variables;
+  };
+
+  struct Shard {
+    std::int64_t begin = 0;
+    std::int64_t end = 0;
   };
 
   /// Moves each replica's variables to its device, and gives all the values of the first. Throws
@@ -42,15 +47,21 @@ class Weights {
   std::int64_t offset(std::size_t index) const {
     return index < extents_.size() ? extents_[index].offset : size_;
   }
-  /// Where the shard of one of the clones starts. One past the last gives `size`.
-  std::int64_t shard_begin(std::size_t clone) const {
-    return size_ / alignment * static_cast<std::int64_t>(clone) / std::ssize(replicas_) * alignment;
+  Shard shard(std::size_t clone) const;
+
+  Device& device(std::size_t clone) const { return *replicas_[clone].device; }
+  /// Each device's clones, in order. The first device is clone 0's.
+  const std::vector<std::vector<std::size_t>>& clones_by_device() const {
+    return clones_by_device_;
   }
+  /// The clones on this one's device, itself included.
+  const std::vector<std::size_t>& clones_beside(std::size_t clone) const {
+    return clones_by_device_[copy_of_[clone]];
+  }
+  bool is_on_first_device(std::size_t clone) const { return copy_of_[clone] == 0; }
 
   /// The flat tensor that a clone computes with.
   const at::Tensor& flat(std::size_t clone) const { return copies_[copy_of_[clone]]; }
-  /// Every device's flat tensor.
-  const std::vector<at::Tensor>& copies() const { return copies_; }
   /// A clone's trained variables, in the order in which they lie.
   std::vector<Variable> trained(std::size_t clone) const;
   /// Cuts any flat tensor into views like those variables.
@@ -62,7 +73,8 @@ class Weights {
   /// Clone 0's.
   const std::vector<Variable>& variables() const { return replicas_.front().variables; }
 
-  /// Joins one shard for each clone into arrays, under `prefix` and the trained variables' names.
+  /// Joins the shards of the first device's clones into arrays, under `prefix` and the trained
+  /// variables' names. `shards` is by clone, and those of other devices may be undefined.
   void save_shards(const std::vector<at::Tensor>& shards, const std::string& prefix,
                    Arrays& arrays) const;
   /// The reverse. Where `arrays` has nothing for a variable, the shards stay as they are.
@@ -87,6 +99,7 @@ class Weights {
   std::int64_t decayed_ = 0;
   std::vector<at::Tensor> copies_;
   std::vector<std::size_t> copy_of_;
+  std::vector<std::vector<std::size_t>> clones_by_device_;
 };
 
 Arrays to_arrays(const std::vector<Variable>& variables);

@@ -1,8 +1,8 @@
 // Inception v3, with torchvision's structure, names and first values.
 
-#include <ATen/ops/adaptive_avg_pool2d.h>
 #include <ATen/ops/avg_pool2d.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/constant_pad_nd.h>
 
 #include "stoker/trainer/models/layers.h"
 #include "stoker/trainer/models/table.h"
@@ -86,8 +86,9 @@ Part side_by_side(const std::vector<Part>& parts, const std::string& scope = "")
 }
 
 Part pooled_branch(std::int64_t outputs) {
+  // On CUDA, the gradient of a pool that does its own padding is wrong with the channels last.
   const auto average = [](const at::Tensor& x) {
-    return at::avg_pool2d(x, 3, /*stride=*/1, /*padding=*/1);
+    return at::avg_pool2d(at::constant_pad_nd(x, {1, 1, 1, 1}), 3, /*stride=*/1);
   };
   return in_series({pooling(average), conv("branch_pool", outputs)});
 }
@@ -152,11 +153,21 @@ Part trunk() {
                     mixed_6("Mixed_6e.", 192)});
 }
 
+// As libtorch's adaptive pool, whose gradient on CUDA has no deterministic kernel.
+at::Tensor pooled_to_five(const at::Tensor& x, std::int64_t axis) {
+  const std::int64_t side = x.size(axis);
+  std::vector<at::Tensor> means(5);
+  for (std::int64_t i = 0; i < 5; ++i) {
+    means[i] = x.slice(axis, i * side / 5, ((i + 1) * side + 4) / 5).mean(axis, /*keepdim=*/true);
+  }
+  return at::cat(means, axis);
+}
+
 // Images below 299 pixels would leave too little for its 5 x 5 kernel, so they are pooled to that.
 Part auxiliary_features() {
   const auto pool = [](const at::Tensor& x) {
     return x.size(2) >= 17 ? at::avg_pool2d(x, 5, /*stride=*/3)
-                           : at::adaptive_avg_pool2d(x, {5, 5});
+                           : pooled_to_five(pooled_to_five(x, 2), 3);
   };
   return in_series({pooling(pool), conv("conv0", 128),
                     unit("conv1", {.outputs = 768, .kernel = 5, .padded = false}, 0.01)},

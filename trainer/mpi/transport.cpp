@@ -109,6 +109,13 @@ class MpiTransport final : public Transport {
     return future;
   }
 
+  std::chrono::duration<double> timeout() const noexcept override { return options_.timeout; }
+
+  void give_up(const std::string& reason) override {
+    fail(reason);
+    if (options_.on_lost) options_.on_lost(reason);
+  }
+
  private:
   struct Job {
     Collective work;
@@ -152,8 +159,7 @@ class MpiTransport final : public Transport {
       // MPI cannot cancel a collective, nor end while one is under way.
       if (owns_mpi_ && pulse_->all_idle != 0) MPI_Finalize();
     } catch (const std::exception& error) {
-      fail(error.what());
-      if (options_.on_lost) options_.on_lost(error.what());
+      give_up(error.what());
     }
     if (request_ != MPI_REQUEST_NULL || pulse_request_ != MPI_REQUEST_NULL) {
       // For the same reason their memory is never freed.

@@ -109,13 +109,14 @@ TEST_P(Lc0Corpus, ANetworkGivesTheRecordedOutputsAndLosses) {
   Trainer trainer = trainer_for(task, network.weights, rows);
   if (recorded["training"].is_null()) {
     const StepResult step = *trainer.step();
-    EXPECT_NEAR(step.loss - step.metrics.at("policy_loss") - 4 * step.metrics.at("mse_loss"),
+    EXPECT_NEAR(step.loss + step.weight_decay - step.metrics.at("policy_loss") -
+                    4 * step.metrics.at("mse_loss"),
                 inference["l2_term"].get<double>(), 1e-6);
     return;
   }
   for (const nlohmann::json& wanted : recorded["training"]["steps"]) {
     const StepResult step = *trainer.step();
-    EXPECT_NEAR(step.loss, wanted["Total Loss"].get<double>(), 1e-4);
+    EXPECT_NEAR(step.loss + step.weight_decay, wanted["Total Loss"].get<double>(), 1e-4);
     expect_metrics(step.metrics, wanted);
   }
   expect_metrics(score(task, trainer.snapshot().weights, rows).metrics,
@@ -197,7 +198,7 @@ TEST_F(Lc0MadeUp, AttentionRenormAndVirtualBatchesTrainAsInTheOfficialTrainer) {
     lc0::detail::fit_to_renorm(weights, task.renorm);
     Trainer trainer = trainer_for(task, weights, rows);
     std::vector<double> losses;
-    while (const auto step = trainer.step()) losses.push_back(step->loss);
+    while (const auto step = trainer.step()) losses.push_back(step->loss + step->weight_decay);
     losses.push_back(score(task, trainer.snapshot().weights, rows).loss);
     EXPECT_THAT(losses, Pointwise(DoubleNear(1e-4), wanted));
   }

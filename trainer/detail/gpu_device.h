@@ -1,30 +1,19 @@
 #pragma once
 
-// CUDA through libtorch's device-neutral types alone, so that this builds with no CUDA toolkit, and
-// against a libtorch without CUDA.
-//
 // All computing is on the calling thread's current stream, which for clones is the default one.
-// libtorch orders a copy between two GPUs against both of their streams, so gradients and weights
-// cross over with no event of ours. Only uploads have a stream to themselves.
 
+#include <atomic>
+#include <bit>
 #include <mutex>
 #include <unordered_map>
 
-#include <ATen/Context.h>
 #include <ATen/ops/empty.h>
-#include <c10/core/Event.h>
 #include <c10/core/StreamGuard.h>
-#include <c10/core/impl/VirtualGuardImpl.h>
 
 #include "stoker/trainer/detail/device.h"
+#include "stoker/trainer/detail/gpu_streams.h"
 
 namespace stoker::detail {
-
-// Also starts libtorch's CUDA allocator, which streams and events do not do for themselves.
-inline at::Device open_gpu(int gpu) {
-  at::globalContext().lazyInitDevice(at::kCUDA);
-  return {at::kCUDA, static_cast<at::DeviceIndex>(gpu)};
-}
 
 inline at::Tensor pinned_empty(at::IntArrayRef shape, at::ScalarType type) {
   return at::empty(shape, at::TensorOptions(type).pinned_memory(true));
@@ -43,58 +32,74 @@ class PinnedAllocator final : public Allocator {
     void* memory = bytes.data_ptr();
     const std::scoped_lock lock(mutex_);
     owners_.emplace(memory, std::move(bytes));
+    overhead_ += rounding(size);
     return memory;
   }
 
-  void deallocate(void* memory, std::size_t /*size*/) noexcept override {
+  void deallocate(void* memory, std::size_t size) noexcept override {
     const std::scoped_lock lock(mutex_);
     owners_.erase(memory);
+    overhead_ -= rounding(size);
   }
 
+  std::size_t overhead() const noexcept override { return overhead_; }
+
  private:
+  // libtorch pins only powers of two.
+  static std::size_t rounding(std::size_t size) noexcept { return std::bit_ceil(size) - size; }
+
   at::Device place_;
   std::mutex mutex_;
   std::unordered_map<void*, at::Tensor> owners_;
+  std::atomic<std::size_t> overhead_ = 0;
 };
 
-class CudaTransfer final : public Transfer {
+inline c10::Event timing_event(at::DeviceType type) {
+  return {type, c10::EventFlag::BACKEND_DEFAULT};
+}
+
+class GpuCopy final : public DeviceCopy {
  public:
   /// The copies have been queued on `carrier`.
-  CudaTransfer(Tensors copies, c10::Stream carrier)
-      : copies_(std::move(copies)), carrier_(carrier) {
-    done_.record(carrier);
-  }
+  GpuCopy(Tensors copies, c10::Stream carrier) : copies_(std::move(copies)), carrier_(carrier) {}
 
   Tensors claim() override {
-    const c10::Stream user = c10::impl::VirtualGuardImpl(at::kCUDA).getStream(carrier_.device());
+    const c10::Stream user = current_stream(carrier_.device());
     if (carrier_ != user) {
       needed_.record(user);
       done_.block(user);
+      resumed_.record(user);
       // The allocator would hand this memory to the next upload as soon as the host lets go of it,
       // which can be long before the GPU has computed on it.
-      for (const auto& [name, copy] : copies_) copy.record_stream(user);
+      for (const auto& [name, copy] : copies_) {
+        if (!copy.is_cpu()) copy.record_stream(user);
+      }
     }
     return copies_;
   }
 
-  void wait_until_needed() override {
-    if (needed_.was_marked_for_recording()) needed_.synchronize();
+  void wait(const std::stop_token& stop) override { await_event(done_, stop); }
+
+  double stall_seconds() const override {
+    const bool known = resumed_.was_marked_for_recording() && resumed_.query();
+    return known ? needed_.elapsedTime(resumed_) / 1000 : 0;
   }
-  void wait() override { done_.synchronize(); }
 
  private:
   Tensors copies_;
   c10::Stream carrier_;
-  c10::Event done_{at::kCUDA};
-  c10::Event needed_{at::kCUDA};
+  c10::Event done_ = event_on(carrier_);
+  c10::Event needed_ = timing_event(carrier_.device_type());
+  c10::Event resumed_ = timing_event(carrier_.device_type());
 };
 
 // Events give only the time between two of them, so the host has waited for the `origin`.
-class CudaMark final : public Mark {
+class GpuMark final : public Mark {
  public:
   using Clock = std::chrono::steady_clock;
 
-  CudaMark(const c10::Stream& stream, const CudaMark* origin) : origin_(origin) {
+  GpuMark(const c10::Stream& stream, const GpuMark* origin)
+      : event_(timing_event(stream.device_type())), origin_(origin) {
     event_.record(stream);
     if (origin == nullptr) event_.synchronize();
     made_ = Clock::now();
@@ -107,61 +112,71 @@ class CudaMark final : public Mark {
   }
 
  private:
-  c10::Event event_{at::kCUDA, c10::EventFlag::BACKEND_DEFAULT};  // The flag turns timing on.
-  const CudaMark* origin_;
+  c10::Event event_;
+  const GpuMark* origin_;
   Clock::time_point made_;
 };
 
-class CudaDevice final : public Device {
+class GpuDevice final : public Device {
  public:
-  explicit CudaDevice(int gpu)
-      : place_(open_gpu(gpu)), uploads_(cuda_.getStreamFromGlobalPool(place_)) {}
+  /// `place` is from `open_gpu`.
+  explicit GpuDevice(at::Device place) : place_(place), streams_(side_streams(place)) {}
 
   at::Device place() const override { return place_; }
-  void adopt_thread() override { cuda_.setDevice(place_); }
+  void adopt_thread() override { backend_.setDevice(place_); }
 
   at::Generator make_generator() override {
-    return at::globalContext().getAcceleratorHooksInterface(at::kCUDA).getNewGenerator(
-        place_.index());
+    return at::globalContext()
+        .getAcceleratorHooksInterface(place_.type())
+        .getNewGenerator(place_.index());
   }
 
   std::shared_ptr<Allocator> host_allocator() override {
     return std::make_shared<PinnedAllocator>(place_);
   }
 
-  std::unique_ptr<Transfer> upload(Tensors host) override {
+  std::unique_ptr<DeviceCopy> upload(Tensors host) override {
     // Memory allocated under this guard is memory that no queued kernel still uses.
-    const c10::StreamGuard guard(uploads_);
+    const c10::StreamGuard guard(streams_.uploads);
     for (auto& [name, tensor] : host) {
       tensor = at::empty(tensor.sizes(), tensor.options().device(place_))
                    .copy_(tensor, /*non_blocking=*/true);
     }
-    return std::make_unique<CudaTransfer>(std::move(host), uploads_);
+    return std::make_unique<GpuCopy>(std::move(host), streams_.uploads);
   }
 
-  std::unique_ptr<Transfer> download(Tensors tensors) override {
+  std::unique_ptr<DeviceCopy> download(Tensors tensors) override {
+    const c10::DeviceGuard guard(place_);
     for (auto& [name, tensor] : tensors) {
       tensor =
           pinned_empty(tensor.sizes(), tensor.scalar_type()).copy_(tensor, /*non_blocking=*/true);
     }
-    return std::make_unique<CudaTransfer>(std::move(tensors), cuda_.getStream(place_));
+    return std::make_unique<GpuCopy>(std::move(tensors), current_stream(place_));
   }
 
-  void drain() override { cuda_.synchronizeDevice(place_.index()); }
+  void drain() override {
+    for (const c10::Stream& stream :
+         {backend_.getDefaultStream(place_), current_stream(place_), streams_.uploads}) {
+      await_event(event_on(stream));
+    }
+  }
 
   std::unique_ptr<Mark> mark(DeviceOrder order) override {
-    const c10::Stream stream = order == DeviceOrder::uploads ? uploads_ : cuda_.getStream(place_);
+    const c10::Stream stream =
+        order == DeviceOrder::uploads ? streams_.uploads : current_stream(place_);
     const std::scoped_lock lock(marking_);
-    if (!origin_) origin_.emplace(uploads_, nullptr);
-    return std::make_unique<CudaMark>(stream, &*origin_);
+    if (!origin_) origin_.emplace(streams_.uploads, nullptr);
+    return std::make_unique<GpuMark>(stream, &*origin_);
   }
 
+  std::optional<c10::Stream> exchange_stream() const override { return streams_.exchange; }
+
  private:
-  c10::impl::VirtualGuardImpl cuda_{at::kCUDA};
   at::Device place_;
-  c10::Stream uploads_;
+  c10::impl::VirtualGuardImpl backend_{place_.type()};
+  SideStreams streams_;
   std::mutex marking_;
-  std::optional<CudaMark> origin_;
+  std::optional<GpuMark> origin_;
 };
 
 }  // namespace stoker::detail
