@@ -26,6 +26,7 @@ stoker_library(trainer
   SOURCES checkpoint.cpp evaluation.cpp placement.cpp plan_evaluation.cpp plan_training.cpp
           schedule.cpp trainer.cpp workers.cpp
           detail/checkpoint_files.cpp detail/checkpoint_json.cpp detail/collectives.cpp
+          detail/foreign_checkpoints.cpp
           detail/planning.cpp detail/roll_call.cpp
           detail/run_choice.cpp detail/run_folder.cpp detail/safetensors.cpp detail/summaries.cpp
           lc0/config.cpp lc0/description.cpp lc0/moves.cpp lc0/plan_evaluation.cpp
