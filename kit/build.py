@@ -85,9 +85,10 @@ def gpu_problem(seen_by_pytorch: Sequence[str], faults: Sequence[str]) -> str | 
 
 
 def build(context: Context, part: Part) -> None:
-    cmake, jobs = find_tools()[0], count_jobs()
+    cmake, ninja, _ = find_tools()
+    jobs = count_jobs()
     configure(context, cmake, jobs)
-    context.require("build", [cmake, "--build", BUILD, "-j", jobs, "--target", *TARGETS], {})
+    context.require("build", [ninja, "-C", BUILD, "-j", jobs, *TARGETS], {})
     # It looks for the trainer beside itself.
     shutil.copy(ROOT / "bin" / "stoker", BUILD / "stoker.partial")
     (BUILD / "stoker.partial").replace(BUILD / "stoker")

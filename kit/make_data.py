@@ -13,11 +13,17 @@ from workloads import MANY_CHUNKS, PHOTOS
 GAME_COUNT = 150
 
 
-def play_games(folder: Path) -> None:
+def gather_games(folder: Path, real_games: Path | None) -> None:
+    """The workload has a hundred copies of each, so it takes only the first of many real ones."""
     partial = folder.with_suffix(".partial")
     shutil.rmtree(partial, ignore_errors=True)
-    player = ROOT / "examples" / "lc0" / "games.py"
-    subprocess.run([sys.executable, player, partial, str(GAME_COUNT)], check=True)
+    partial.mkdir()
+    if real_games:
+        for game in sorted(real_games.glob("*.gz"))[:GAME_COUNT]:
+            shutil.copy(game, partial)
+    else:
+        player = ROOT / "examples" / "lc0" / "games.py"
+        subprocess.run([sys.executable, player, partial, str(GAME_COUNT)], check=True)
     partial.rename(folder)
 
 
@@ -29,9 +35,9 @@ def main() -> None:
     parser.add_argument("games", type=Path, nargs="?", help="in place of the example's simple ones")
     args = parser.parse_args()
 
-    workload, games = workloads[args.workload], args.games or args.data_dir / "games"
+    workload, games = workloads[args.workload], args.data_dir / "games"
     if workload is MANY_CHUNKS and not games.exists():
-        play_games(games)
+        gather_games(games, args.games)
     data.prepare(workload, args.data_dir, ROOT / "photographs", games)
 
 

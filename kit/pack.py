@@ -19,7 +19,9 @@ MAX_PHOTOS = 16
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./run gpu-kit", description=__doc__)
+    # The script gives the options that are required here.
+    usage = "./run gpu-kit [--output=FILE] [--photos=DIR [--credits=FILE]]"
+    parser = argparse.ArgumentParser(prog="./run gpu-kit", usage=usage, description=__doc__)
     add = parser.add_argument
     add("--output", type=Path, metavar="FILE", default=ROOT / "build" / "gpu-kit.tar.gz")
     add("--photos", type=Path, metavar="DIR", required=True, help="JPEGs, in place of Debian's")
