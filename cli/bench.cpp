@@ -37,14 +37,14 @@ class Bench final : public Command {
     detail::add_device_flags_without_model(flags, options_);
   }
 
-  Report run(const Flags& /*flags*/) override {
+  Report run(const Flags& flags) override {
     if (seconds_ <= 0) throw ConfigError("--seconds must be above 0");
     if (step_ms_ < 0) throw ConfigError("--step_ms cannot be negative");
     if (!options_.num_epochs) options_.num_epochs = endless;
     Input input = make_input(options_);
     report_skips(input.run);
-    tracing_.start(input.run);
-    notice("Data: " + describe(input));
+    tracing_.start(flags, input);
+    notice_data(input);
 
     using Seconds = std::chrono::duration<double>;
     const auto on_waiting = [&](const Statistics& so_far) {

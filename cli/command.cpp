@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/io/remote/names.h"
+#include "stoker/pipeline/layout/ambiguity.h"
 #include "stoker/runtime/error.h"
 
 namespace stoker::cli {
@@ -34,11 +36,48 @@ void print(std::string_view text) {
   }
 }
 
-int print_failure(bool json) {
+// The user's own command, changed to give one reading of `pattern`.
+std::string command_for(const detail::Reading& reading, const std::string& pattern,
+                        const std::string& name, std::span<const std::string> arguments) {
+  std::string command = "stoker " + name;
+  bool is_replaced = reading.patterns.empty();
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const std::string& argument = arguments[i];
+    const bool is_split =
+        argument.starts_with("--split=") || argument.starts_with("--dataset_split_name=");
+    if (is_split && reading.flags.find("--split=") != std::string::npos) continue;
+    // The pattern follows its flag after an equals sign or as the next word, or has no flag.
+    const bool takes_next = argument.ends_with("data") && argument.starts_with('-') &&
+                            i + 1 < arguments.size() && arguments[i + 1] == pattern;
+    const bool has_pattern =
+        takes_next || argument == pattern || argument.ends_with("data=" + pattern);
+    if (is_replaced || !has_pattern) {
+      command += " " + detail::shell_quoted(detail::without_secrets(argument));
+      continue;
+    }
+    const std::string flag =
+        takes_next ? arguments[i++] + "=" : argument.substr(0, argument.size() - pattern.size());
+    for (const std::string& other : reading.patterns)
+      command += " " + flag + detail::shell_quoted(other);
+    is_replaced = true;
+  }
+  // It came from a config file, which the command line overrides.
+  for (const std::string& other :
+       std::span(reading.patterns).first(is_replaced ? 0 : reading.patterns.size()))
+    command += " --data=" + detail::shell_quoted(other);
+  return command + (reading.flags.empty() ? "" : " ") + reading.flags;
+}
+
+int print_failure(bool json, const std::string& name, std::span<const std::string> arguments) {
   std::string message = "an exception of an unknown type";
   int status = 1;
   try {
     throw;
+  } catch (const detail::AmbiguousData& error) {
+    message = error.with_commands([&](const detail::Reading& reading) {
+      return command_for(reading, error.pattern(), name, arguments);
+    });
+    status = 2;
   } catch (const ConfigError& error) {
     message = error.what();
     status = 2;
@@ -81,12 +120,12 @@ int run_command(const std::string& name, Command& command, std::span<const std::
     if (!report.silent) print(json ? line_of(report.json) : printable(report.text));
     return report.exit_status;
   } catch (...) {
-    return print_failure(json);
+    return print_failure(json, name, arguments);
   }
 }
 
 int report_failure(std::span<const std::string> arguments) {
-  return print_failure(has_argument(arguments, "--json"));
+  return print_failure(has_argument(arguments, "--json"), "", arguments);
 }
 
 void notice(std::string_view line) {

@@ -7,6 +7,7 @@
 #include "stoker/cli/command.h"
 #include "stoker/cli/input_report.h"
 #include "stoker/cli/tables.h"
+#include "stoker/pipeline/flags/image_flags.h"
 #include "stoker/pipeline/flags/input_flags.h"
 #include "stoker/runtime/detail/units.h"
 
@@ -68,11 +69,13 @@ class Convert final : public Command {
     Flags all;
     detail::add_input_flags(all, input_);
     flags.group("Data");
-    for (const char* name : {"data", "dataset_dir", "dataset_name", "dataset_split_name",
-                             "labels_offset", "num_classes", "on_error", "max_errors"}) {
+    for (const char* name :
+         {"data", "dataset_dir", "dataset_name", "dataset_split_name", "split_by", "labels_offset",
+          "num_classes", "on_error", "max_errors"}) {
       flags.add_from(all, name);
     }
     detail::add_reading_flags(flags, input_);
+    detail::add_decoding_flags(flags, input_);
     flags.group("Speed (these never change the files)");
     flags.add_from(all, "num_readers");
     flags.add_from(all, "num_preprocessing_threads").help =
@@ -84,7 +87,10 @@ class Convert final : public Command {
     RunOptions skipping;
     report_skips(skipping);
     options_.on_skip = skipping.on_skip;
-    options_.on_found = notice_doubts;
+    options_.on_found = [this](const Catalog& data) {
+      notice("Data: " + describe(data, {.labels_offset = input_.labels_offset}));
+      notice_passed_over(data);
+    };
     options_.on_progress = [shown = Clock::now()](const ConvertProgress& progress) mutable {
       if (Clock::now() - shown < std::chrono::seconds(2)) return;
       shown = Clock::now();

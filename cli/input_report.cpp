@@ -5,9 +5,12 @@
 #include <mutex>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "stoker/cli/tables.h"
+#include "stoker/pipeline/detail/input_recipe.h"
 #include "stoker/pipeline/detail/input_transform.h"
+#include "stoker/pipeline/layout/class_names.h"
 #include "stoker/runtime/detail/units.h"
 
 namespace stoker::cli {
@@ -35,26 +38,8 @@ Json to_json(const CacheStatistics& cache) {
 
 }  // namespace
 
-void notice_doubts(const Catalog& data) {
-  const DataInfo& info = data.info();
-  if (info.encoding == Encoding::lc0) return;
-  if (info.encoding == Encoding::image) {
-    if (info.classes != 1) return;
-    notice("Note: there is one class only, '" + info.class_names[0] +
-           "'. Is --data one folder too deep?");
-    return;
-  }
-  const auto named = [&](std::string_view word) {
-    return std::ranges::count_if(data.files(), [&](const DataFile& file) {
-      return file.path.find(word, file.path.rfind('/') + 1) != std::string::npos;
-    });
-  };
-  const auto training = named("train");
-  if (training > 0 && training < std::ssize(data.files()) && named("test") + named("val") > 0) {
-    notice(
-        "Note: the files' names suggest several splits, and all are read. A pattern such as "
-        "--data='DIR/*train*' takes one.");
-  }
+void notice_passed_over(const Catalog& data) {
+  if (const std::string text = data.layout().passed_over_notice(); !text.empty()) notice(text);
 }
 
 bool notice_filling(const Statistics& statistics, const InputOptions& options) {
@@ -94,12 +79,42 @@ void report_skips(RunOptions& run) {
   };
 }
 
-std::string describe(const Input& input) {
+std::string classes_words(std::uint64_t classes, std::span<const std::string> names) {
+  constexpr std::size_t most_named = 4;
+  if (names.empty()) return counted(classes, "class");
+  return fmt::format("{} ({}{})", counted(classes, "class"),
+                     fmt::join(names.first(std::min(names.size(), most_named)), ", "),
+                     names.size() > most_named ? ", ..." : "");
+}
+
+std::string describe(const Catalog& data, const InputOptions& options,
+                     const std::optional<Census>& census) {
+  const DataInfo& info = data.info();
+  const bool chunks = info.encoding == Encoding::lc0;
+  std::string text;
+  if (const std::string splits = data.layout().splits_read(); !splits.empty())
+    text = fmt::format("split{} {}, ", splits.find(", ") == std::string::npos ? "" : "s", splits);
+  const auto records = census ? census->records : detail::known_records(options, data);
+  if (records && !chunks) text += counted(*records, "record") + " in ";
+  text +=
+      fmt::format("{} ({})", counted(data.files().size(), chunks ? "chunk" : "file"), info.format);
+
+  const std::vector<std::string> names =
+      detail::names_after_offset(info.class_names, options.labels_offset);
+  const std::int64_t classes =
+      census ? census->classes : info.classes.value_or(0) - options.labels_offset;
+  // The pictures that `predict` is given are one class with no name.
+  if (classes <= 0 || (!census && !info.classes) || names == std::vector<std::string>{""})
+    return text;
+  return text + ", " + classes_words(classes, names);
+}
+
+std::string describe(const Input& input, const std::optional<Census>& census) {
   const DataInfo& info = input.data->info();
-  const std::optional<std::uint64_t> records = detail::known_records(input.options, *input.data);
+  const std::string data = describe(*input.data, input.options, census);
   if (info.encoding == Encoding::lc0) {
     const std::uint32_t one_in = *input.options.lc0.down_sample;
-    return fmt::format("{} (lc0), keeping {}", counted(input.data->files().size(), "chunk"),
+    return fmt::format("{}, keeping {}", data,
                        one_in == 1 ? "every record" : "one record in " + with_commas(one_in));
   }
   const Shape& shape = input.fields.front().shape;
@@ -109,8 +124,12 @@ std::string describe(const Input& input) {
     made.clear();
     for (const Field& field : input.fields) made += (made.empty() ? "" : ", ") + field.name;
   }
-  return fmt::format("{}{} ({}), as {}", records ? counted(*records, "record") + " in " : "",
-                     counted(input.data->files().size(), "file"), info.format, made);
+  return fmt::format("{}, as {}, with {}", data, made, detail::augmentation_words(input.options));
+}
+
+void notice_data(const Input& input) {
+  notice("Data: " + describe(input));
+  notice_passed_over(*input.data);
 }
 
 void report_cache(Report& report, const Input& input) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -11,14 +13,27 @@
 
 namespace stoker::cli {
 
-/// Warns of data that is probably not what a model should learn from or be scored on.
-void notice_doubts(const Catalog& data);
+/// Names what was passed over and might be data, if anything was.
+void notice_passed_over(const Catalog& data);
+inline void notice_doubts(const Catalog& data) {
+  notice_passed_over(data);
+}
 
 /// Makes a run print its first few skipped records on standard error.
 void report_skips(RunOptions& run);
 
-/// One line: "60,000 records in 2 files (idx), as lenet [1, 28, 28]".
-std::string describe(const Input& input);
+/// What was understood of the data: "split train, 60,000 records in 2 files (idx), 10 classes". The
+/// `census` gives the figures that the format does not.
+std::string describe(const Catalog& data, const InputOptions& options,
+                     const std::optional<Census>& census = std::nullopt);
+/// A command's first line: the same, and then ", as lenet [1, 28, 28], with no augmentation".
+std::string describe(const Input& input, const std::optional<Census>& census = std::nullopt);
+
+/// Prints that line, and what was passed over.
+void notice_data(const Input& input);
+
+/// "3 classes (cat, dog, fox)", with no more than the first few names.
+std::string classes_words(std::uint64_t classes, std::span<const std::string> names);
 
 /// Adds what the cache did, if there is one.
 void report_cache(Report& report, const Input& input);

@@ -8,6 +8,8 @@
 #include "stoker/cli/command.h"
 #include "stoker/cli/input_report.h"
 #include "stoker/cli/tables.h"
+#include "stoker/pipeline/detail/input_recipe.h"
+#include "stoker/pipeline/flags/image_flags.h"
 #include "stoker/pipeline/flags/input_flags.h"
 #include "stoker/runtime/detail/units.h"
 
@@ -81,6 +83,51 @@ void add_labels(const Inspection& found, const DataInfo& info, Report& report) {
   }
 }
 
+// How many files of a split are read, or why none is.
+std::string files_words(const DataLayout::Split& split) {
+  if (!split.is_read) return "not read";
+  return with_commas(split.files) + (split.has_labels ? "" : ", without labels");
+}
+
+void add_layout(const Inspection& found, const DataLayout& layout, Report& report) {
+  Json splits = Json::array();
+  std::vector<std::vector<std::string>> rows{{"split", "is for", "in", "files"}};
+  for (const DataLayout::Split& split : layout.splits) {
+    splits.push_back({{"name", split.name},
+                      {"role", to_string(split.role)},
+                      {"path", split.path},
+                      {"has_labels", split.has_labels},
+                      {"read", split.is_read},
+                      {"files", split.files}});
+    rows.push_back({split.name, to_string(split.role), split.path, files_words(split)});
+  }
+  report.json["splits"] = std::move(splits);
+  report.json["unlabelled"] = found.unlabelled;
+  report.json["labels_files"] = layout.labels_files;
+  report.json["passed_over"] = found.passed_over;
+  report.json["passed_over_folders"] = layout.passed_over_folders;
+  if (!layout.labels_files.empty())
+    report.text +=
+        fmt::format("The classes are named by {}.\n", fmt::join(layout.labels_files, ", "));
+  if (found.passed_over > 0) {
+    report.text +=
+        fmt::format("Passed over as no data: {}, such as {}.\n", counted(found.passed_over, "file"),
+                    layout.notable == 0 ? "hidden ones and notes"
+                                        : fmt::to_string(fmt::join(layout.first_notable, ", ")));
+  }
+  if (rows.size() > 1) report.text += "\n" + format_table(rows, 3) + "\n";
+}
+
+std::string soundness_words(const Inspection& found, const DataLayout& layout) {
+  if (found.bad_records > 0) return "Besides them, " + counted(found.bad_records, "bad record");
+  if (found.unlabelled > 0)
+    return "No bad record, but " + counted(found.unlabelled, "image") + " without a label";
+  if (!found.warnings.empty())
+    return "No bad record, but see the " +
+           std::string(found.warnings.size() == 1 ? "warning" : "warnings");
+  return layout.notable > 0 ? "No bad record, but see what was passed over" : "All are sound";
+}
+
 class Inspect final : public Command {
  public:
   std::string description() const override {
@@ -99,19 +146,29 @@ class Inspect final : public Command {
                .placeholder = "PATTERN",
                .set = [this](std::string_view path) { paths_.emplace_back(path); },
                .repeatable = true});
+    flags.add("split", options_.dataset_split_name, "Reads only this split. auto reads them all.")
+        .aliases = {"dataset_split_name"};
+    flags.add("labels_offset", options_.labels_offset,
+              "As in training. The names in a labels.txt may begin at this label.");
     detail::add_reading_flags(flags, options_);
+    detail::add_decoding_flags(flags, options_);
   }
 
   Report run(const Flags& /*flags*/) override {
     if (paths_.empty()) throw ConfigError("name the data to inspect: stoker inspect PATH...");
-    const auto data = open_data(paths_, {"", options_.format, options_.limits, options_.remote});
+    OpenOptions open = detail::open_options_of(options_);
+    open.use = SplitUse::inspection;
+    const auto data = open_data(paths_, open);
+    notice("Data: " + describe(*data, options_));
     Json problems = Json::array();
     const auto list = [&](const DataError& error) {
       notice(error.what());
       constexpr std::size_t most_kept = 1000;
       if (problems.size() < most_kept) problems.push_back(error.what());
     };
-    const Inspection found = inspect(data, {.on_bad = list, .max_pixels = options_.max_pixels});
+    const Inspection found = inspect(data, {.on_bad = list,
+                                            .max_pixels = options_.max_pixels,
+                                            .decoding = detail::decoding_of(options_)});
 
     std::uint64_t bytes = 0;
     for (const DataFile& file : data->files()) bytes += file.size;
@@ -127,16 +184,9 @@ class Inspect final : public Command {
          {"problems", problems}},
         fmt::format("{} in {} ({}): {}, compression {}. {}.\n", counted(found.records, "record"),
                     counted(data->files().size(), "file"), detail::format_bytes(bytes), info.format,
-                    found.compression,
-                    found.bad_records == 0
-                        ? "All are sound"
-                        : "Besides them, " + counted(found.bad_records, "bad record")),
+                    found.compression, soundness_words(found, data->layout())),
         found.bad_records == 0 ? 0 : 1};
-    report.json["passed_over"] = found.passed_over;
-    if (found.passed_over > 0) {
-      report.text += fmt::format("Passed over as no data: {}, such as hidden ones and notes.\n",
-                                 counted(found.passed_over, "file"));
-    }
+    add_layout(found, data->layout(), report);
     report_warnings(report, found.warnings);
     add_images(found, info, report);
     add_fields(found, report);

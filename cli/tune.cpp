@@ -6,6 +6,7 @@
 
 #include "stoker/cli/command.h"
 #include "stoker/cli/input_report.h"
+#include "stoker/cli/outputs.h"
 #include "stoker/cli/tables.h"
 #include "stoker/pipeline/flags/config_file.h"
 #include "stoker/pipeline/flags/input_flags.h"
@@ -102,7 +103,9 @@ class Tune final : public Command {
   Report run(const Flags& flags) override {
     if (seconds_ <= 0) throw ConfigError("--seconds must be above 0");
     if (step_ms_ < 0) throw ConfigError("--step_ms cannot be negative");
-    notice("Data: " + describe(make_input(options_)));
+    const Input input = make_input(options_);
+    notice_data(input);
+    output_guard(flags, input).check("save_config", save_config_);
     std::optional<detail::AtomicFile> file;  // A path that cannot be written fails before the wait.
     if (!save_config_.empty()) file.emplace(save_config_);
 

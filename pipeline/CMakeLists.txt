@@ -24,14 +24,15 @@ stoker_library(pipeline
   HEADERS
     array.h batch.h benchmark.h cache.h catalog.h dataset.h defaulted.h features.h input.h inspect.h open_options.h record.h transform.h
     trace_file.h tuning.h verdict.h
-    formats/example.h image/labelled.h image/mixing.h image/preview.h lc0/network.h lc0/options.h
+    formats/example.h image/labelled.h image/mixing.h image/preview.h layout/layout.h lc0/network.h lc0/options.h
     lc0/positions.h summary/writer.h)
 stoker_as_shipped(stoker_pipeline)
 target_link_libraries(stoker_pipeline
   PUBLIC stoker::runtime
   PRIVATE stoker_image stoker_boost fmt::fmt PkgConfig::deflate PkgConfig::isal PkgConfig::zstd PNG::PNG
-          JPEG::JPEG PkgConfig::webp GIF::GIF PkgConfig::hwy PkgConfig::yaml nlohmann_json::nlohmann_json)
+          JPEG::JPEG PkgConfig::webp GIF::GIF PkgConfig::hwy PkgConfig::utf8proc PkgConfig::yaml nlohmann_json::nlohmann_json)
 
 add_subdirectory(convert)
 add_subdirectory(formats)
 add_subdirectory(io)
+add_subdirectory(layout)

@@ -6,11 +6,15 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/formats/finding.h"
 #include "stoker/pipeline/io/patterns.h"
+#include "stoker/pipeline/layout/catalog_access.h"
+#include "stoker/pipeline/layout/finding.h"
+#include "stoker/pipeline/layout/saved_reading.h"
 #include "stoker/runtime/detail/state.h"
 
 namespace stoker {
+
+Catalog::Catalog() : origin_(std::make_shared<detail::Origin>()) {}
 
 std::string Catalog::name() const {
   if (files_.empty()) return info_.format;
@@ -34,7 +38,14 @@ std::string Catalog::fingerprint() const {
   for (std::size_t i = 0; i < paths.size(); ++i) {
     hash = detail::stable_hash(std::string_view(paths[i]).substr(folder), hash + files_[i].size);
   }
-  return fmt::format("{}:{}-files:{:016x}", info_.format, files_.size(), hash);
+  const std::string of_files =
+      fmt::format("{}:{}-files:{:016x}", info_.format, files_.size(), hash);
+  if (info_.encoding == Encoding::lc0) return of_files;  // Its sources add marks of their own.
+  return fmt::format("{}{}{:x}", of_files, detail::labels_mark, labels_stamp_);
+}
+
+bool Catalog::is_same_data(std::string_view saved_fingerprint) const {
+  return detail::is_same_reading(*this, saved_fingerprint);
 }
 
 Location Catalog::locate(const Identity& identity, std::uint64_t offset) const {
@@ -45,9 +56,12 @@ Location Catalog::locate(const Identity& identity, std::uint64_t offset) const {
 std::shared_ptr<const Catalog> open_data(std::span<const std::string> patterns,
                                          const OpenOptions& options) {
   if (patterns.empty()) throw ConfigError("no data was named");
-  OpenOptions chosen = options;
-  if (chosen.split == "auto") chosen.split = "train";
-  return detail::open_any_format(detail::expand_patterns(patterns, options.remote), chosen);
+  std::shared_ptr<const Catalog> data = detail::open_matches(
+      patterns, detail::expand_patterns(patterns, options.remote, options.stop), options);
+  const auto again = [own = std::vector(patterns.begin(), patterns.end())](
+                         const OpenOptions& other) { return open_data(own, other); };
+  detail::CatalogAccess::set_origin(*data, {options, again});
+  return data;
 }
 
 }  // namespace stoker

@@ -4,8 +4,10 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "stoker/pipeline/layout/layout.h"
 #include "stoker/pipeline/open_options.h"
 #include "stoker/pipeline/record.h"
 #include "stoker/runtime/error.h"
@@ -14,6 +16,8 @@
 namespace stoker {
 
 namespace detail {
+struct CatalogAccess;
+struct Origin;
 struct ReadPlan;
 struct Records;
 struct Remote;
@@ -41,10 +45,19 @@ class Catalog : public std::enable_shared_from_this<Catalog> {
   /// In the order of `Identity::file`. A member of an archive is a file, named `archive/member`.
   std::span<const DataFile> files() const noexcept { return files_; }
 
+  /// What its paths hold beside it: the other splits, and what was passed over.
+  const DataLayout& layout() const noexcept { return layout_; }
+
   /// For messages: the one file, or the first and how many more.
   std::string name() const;
-  /// Of the files' sizes, and their names relative to the folder that they have in common.
+  /// Of the files' sizes, their names relative to the folder that they have in common, and the
+  /// labels that the layout gives them.
   std::string fingerprint() const;
+  /// Whether a state with that fingerprint is of this data. Throws StateMismatch, with the flags
+  /// that restore it, for a state of an earlier release that read the same paths otherwise.
+  bool is_same_data(std::string_view saved_fingerprint) const;
+  /// No part of the interface. It is 0 where the labels are those stored in the records.
+  std::uint64_t labels_stamp() const noexcept { return labels_stamp_; }
   virtual Location locate(const Identity& identity, std::uint64_t offset) const;
   /// Whether its files are runs of records, which can be dealt out whole among workers.
   virtual bool has_shards() const { return false; }
@@ -55,18 +68,25 @@ class Catalog : public std::enable_shared_from_this<Catalog> {
   virtual detail::Records read(const detail::ReadPlan& plan) const = 0;
 
  protected:
-  Catalog() = default;
+  Catalog();
 
   DataInfo info_;
   std::vector<DataFile> files_;
+
+ private:
+  friend struct detail::CatalogAccess;
+
+  DataLayout layout_;
+  std::shared_ptr<detail::Origin> origin_;
+  std::uint64_t labels_stamp_ = 0;
 };
 
-/// Finds data, and detects its format from its content. Each pattern is a file, a folder, a glob,
-/// `name@N`, a URL or `pipe:COMMAND`, and may have a `{000..127}` range. A file that is named twice
-/// counts once.
+/// Finds data, detects its format from its content, and takes the split that `options` ask for.
+/// Each pattern is a file, a folder, a glob, `name@N`, a URL or `pipe:COMMAND`, and may have a
+/// `{000..127}` range. A file that is named twice counts once.
 ///
-/// Throws ConfigError for a pattern that matches nothing, and DataError for data in no known
-/// format.
+/// Throws ConfigError for a pattern that matches nothing, or for data that can be read in several
+/// ways, and DataError for data in no known format or with a missing shard.
 std::shared_ptr<const Catalog> open_data(std::span<const std::string> patterns,
                                          const OpenOptions& options = {});
 

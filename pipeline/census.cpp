@@ -71,6 +71,7 @@ std::uint64_t count_share(const InputOptions& options, const Catalog& data,
     const auto next = groups.next_for(std::chrono::milliseconds(50));
     if (next.ended) return count;
     if (next.value) count += next.value->size();
+    detail::check_not_stopped(options.stop);
     if (meanwhile) meanwhile();
   }
 }
@@ -95,6 +96,14 @@ Census detail::take_census(const InputOptions& options, const std::shared_ptr<co
     throw ConfigError("a classifier takes labelled images, so it has no use for --features");
   }
   if (info.encoding != Encoding::lc0) image::detail::check_has_images(info);
+  if (info.encoding == Encoding::image && info.classes == 1 && options.num_classes == 0) {
+    throw ConfigError(
+        fmt::format("all the images, such as {}, are in the one class '{}', so a classifier has "
+                    "nothing to learn. "
+                    "Give --data the folder that holds a folder for each class. Stoker does not "
+                    "read labels from tables.",
+                    data->files().empty() ? "none" : data->files()[0].path, info.class_names[0]));
+  }
   // The run itself counts the bad records, and reports them.
   const RunOptions run{.memory_budget = options.memory_budget,
                        .on_error = options.on_error,

@@ -146,13 +146,8 @@ Dataset detail::apply_filter(Dataset records, std::function<Flow<Record>(Flow<Re
   return filtered;
 }
 
-Dataset detail::select(Dataset records, std::function<bool(const Identity&)> keep) {
-  const auto by_identity = [keep = std::move(keep)](const Record& /*record*/, Context& context) {
-    return keep(context.identity());
-  };
-  records.steps_.push_back({[by_identity](Flow<Record> flow) {
-    return std::move(flow).filter(by_identity, {.name = "split"});
-  }});
+Dataset detail::select(Dataset records, std::function<Flow<Record>(Flow<Record>)> stages) {
+  records.steps_.push_back({std::move(stages)});
   return records;
 }
 
@@ -334,8 +329,9 @@ Dataset mix_by_weight(std::vector<WeightedDataset> parts, std::uint64_t length) 
     }
     catalogs.push_back(records.catalog_);
   }
-  Dataset mixed(std::make_shared<detail::Mixture>(std::move(catalogs)),
-                {.num_readers = parts[0].records.options_.num_readers});
+  const auto mixture = std::make_shared<detail::Mixture>(std::move(catalogs));
+  for (std::size_t i = 0; i < parts.size(); ++i) parts[i].records.catalog_ = mixture->parts()[i];
+  Dataset mixed(mixture, {.num_readers = parts[0].records.options_.num_readers});
   mixed.parts_ = std::move(parts);
   mixed.mixed_length_ = length;
   return mixed;

@@ -33,8 +33,8 @@ struct BucketOptions {
 namespace detail {
 /// As `Dataset::apply`, for stages that only drop records. A cache can follow those.
 Dataset apply_filter(Dataset records, std::function<Flow<Record>(Flow<Record>)> stages);
-/// A filter that needs no record's bytes, which can therefore still be fetched late.
-Dataset select(Dataset records, std::function<bool(const Identity&)> keep);
+/// The same, for stages that need no record's bytes, which can therefore still be fetched late.
+Dataset select(Dataset records, std::function<Flow<Record>(Flow<Record>)> stages);
 }  // namespace detail
 
 /// Records on their way to being decoded. Like a Flow, it is used up by each verb:
@@ -88,7 +88,7 @@ class Dataset {
   friend class Samples;
   friend Dataset detail::apply_filter(Dataset records,
                                       std::function<Flow<Record>(Flow<Record>)> stages);
-  friend Dataset detail::select(Dataset records, std::function<bool(const Identity&)> keep);
+  friend Dataset detail::select(Dataset records, std::function<Flow<Record>(Flow<Record>)> stages);
   friend Dataset from_records(Flow<Record> records, DataInfo info);
   friend Dataset mix_by_weight(std::vector<WeightedDataset> parts, std::uint64_t length);
 
@@ -168,9 +168,10 @@ Dataset read(const std::string& pattern, const SourceOptions& options = {},
 
 /// Draws each record from one of the parts, by their weights. Each has its own epochs and shuffle.
 /// One that ends leaves the rest to the others, and the whole ends with the last, or after `length`
-/// records. `Identity::source` is a record's part. Throws ConfigError unless the parts have one
-/// encoding, and the same classes. The parts' own stages are in neither the statistics nor the
-/// trace, and a state for other data is refused whatever `RunOptions::on_other_data` says.
+/// records. `Identity::source` is a record's part. Their classes are joined by name. Throws
+/// ConfigError unless the parts have one encoding. The parts' own stages are in neither the
+/// statistics nor the trace, and a state for other data is refused whatever
+/// `RunOptions::on_other_data` says.
 Dataset mix_by_weight(std::vector<WeightedDataset> parts, std::uint64_t length = endless);
 
 /// Records from a source of your own, for Stoker's transforms. `info` says how they are encoded.

@@ -13,6 +13,7 @@
 #include "stoker/pipeline/formats/image_folder.h"
 #include "stoker/pipeline/formats/mixture.h"
 #include "stoker/pipeline/image/mixing/mixer.h"
+#include "stoker/pipeline/layout/catalog_access.h"
 #include "stoker/pipeline/lc0/chunk_catalog.h"
 #include "stoker/pipeline/lc0/settings.h"
 
@@ -86,8 +87,8 @@ Dataset records_in_order(const std::shared_ptr<const Catalog>& data, const Input
     records = std::move(records).prefetch(*given.common_queue_capacity);
   }
   // After the shuffle, which could not permute an indexed source through a filter.
-  if (auto side = detail::side_of_records(*data, chosen)) {
-    records = detail::select(std::move(records), std::move(side));
+  if (auto stages = detail::side_filter(*data, chosen)) {
+    records = detail::select(std::move(records), std::move(stages));
   }
   return records;
 }
@@ -113,17 +114,59 @@ Dataset mixed_records(const Catalog& data, const InputOptions& chosen, const Inp
   return mix_by_weight(std::move(parts), std::min(epochs, endless / each) * each);
 }
 
+// With a validation_split, `is_training` chooses the side, and so stays as it is.
+bool turns_training_off(const InputOptions& options, const Catalog& data) {
+  return !options.is_training.is_set() && options.validation_split == 0 &&
+         data.layout().is_held_out;
+}
+
+// The data of some patterns, or with none that of `dataset_dir`.
+std::shared_ptr<const Catalog> find_source(const InputOptions& options,
+                                           const std::vector<std::string>& patterns) {
+  const auto open = [options, patterns](const OpenOptions& how) {
+    return detail::side_of_folder(
+        patterns.empty() ? detail::open_slim_dataset(options.dataset_dir, options.dataset_name, how)
+                         : open_data(patterns, how),
+        options);
+  };
+  const OpenOptions how = detail::open_options_of(options);
+  std::shared_ptr<const Catalog> data = open(how);
+  detail::CatalogAccess::set_origin(*data, {how, open, turns_training_off(options, *data)});
+  return data;
+}
+
+std::shared_ptr<const Catalog> chosen_chunks(const Catalog& all, const InputOptions& options) {
+  const std::vector<DataLayout::Split>& splits = all.layout().splits;
+  const auto read = std::ranges::find(splits, true, &DataLayout::Split::is_read);
+  if (options.lc0.watch && !std::ranges::all_of(splits, &DataLayout::Split::is_read)) {
+    throw ConfigError(fmt::format(
+        "watch takes in every new chunk, of whichever split. Name one split's folder: --data={}",
+        read->path));
+  }
+  std::shared_ptr<const Catalog> part = lc0::detail::part_of(all, options);
+  detail::CatalogAccess::layout(*part) = all.layout();
+  detail::Origin origin = detail::CatalogAccess::origin(all);
+  if (!origin.open) return part;
+  origin.open = [open = origin.open, options](const OpenOptions& how) {
+    const std::shared_ptr<const Catalog> other = open(how);
+    return other->info().encoding == Encoding::lc0 ? lc0::detail::part_of(*other, options) : other;
+  };
+  detail::CatalogAccess::set_origin(*part, std::move(origin));
+  return part;
+}
+
 Input assemble(const InputOptions& options, std::shared_ptr<const Catalog> data,
                std::optional<Cache> cache) {
   InputOptions chosen = options;
+  chosen.is_training = options.is_training && !turns_training_off(options, *data);
   if (options.worker_replicas == 1 || !data->has_shards()) chosen.shard = Shard::records;
   detail::check(share_of(chosen));
-  chosen.shuffle = options.shuffle.value_or(options.is_training || options.global_shuffle);
-  chosen.num_epochs = options.num_epochs.value_or(options.is_training ? endless : 1);
+  chosen.shuffle = options.shuffle.value_or(chosen.is_training || options.global_shuffle);
+  chosen.num_epochs = options.num_epochs.value_or(chosen.is_training ? endless : 1);
   resolve_queue(chosen);
   if (data->info().encoding == Encoding::lc0) {
     lc0::detail::resolve_settings(chosen);
-    data = lc0::detail::part_of(*data, chosen);
+    data = chosen_chunks(*data, chosen);
   } else {
     lc0::detail::check_unused(chosen.lc0, data->info().format);
   }
@@ -168,27 +211,30 @@ std::shared_ptr<const Catalog> find_data(const InputOptions& options) {
     throw ConfigError(options.data.empty() ? "no data was named: give --data, or --dataset_dir"
                                            : "give --data or --dataset_dir, but not both");
   }
-  OpenOptions open{options.dataset_split_name, options.format, options.limits, options.remote};
-  if (open.split == "auto" && !options.is_training && options.validation_split == 0)
-    open.split = options.prefers_validation ? "validation" : "test";
-  if (open.split == "auto") open.split = "train";
-  if (options.data_weights.empty()) {
-    return detail::side_of_folder(
-        options.data.empty()
-            ? detail::open_slim_dataset(options.dataset_dir, options.dataset_name, open)
-            : open_data(options.data, open),
-        options);
-  }
+  if (options.data_weights.empty()) return find_source(options, options.data);
   if (options.data_weights.size() != options.data.size()) {
     throw ConfigError(fmt::format("data_weights has {} weights for {} --data. Give one for each.",
                                   options.data_weights.size(), options.data.size()));
   }
   std::vector<std::shared_ptr<const Catalog>> parts;
   parts.reserve(options.data.size());
-  for (const std::string& pattern : options.data) {
-    parts.push_back(detail::side_of_folder(open_data({&pattern, 1}, open), options));
-  }
+  for (const std::string& pattern : options.data) parts.push_back(find_source(options, {pattern}));
   return std::make_shared<detail::Mixture>(std::move(parts));
+}
+
+OpenOptions detail::open_options_of(const InputOptions& options) {
+  // What is held out is a part of the training data.
+  const bool trains = options.is_training || options.validation_split > 0;
+  const SplitUse scoring = options.prefers_validation ? SplitUse::validation : SplitUse::evaluation;
+  return {.split = options.dataset_split_name,
+          .format = options.format,
+          .limits = options.limits,
+          .remote = options.remote,
+          .use = trains ? SplitUse::training : scoring,
+          .plain_layout = options.plain_layout,
+          .labels_file = options.labels_file,
+          .labels_offset = options.labels_offset,
+          .stop = options.stop};
 }
 
 Input make_input(const InputOptions& options) {

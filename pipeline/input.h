@@ -179,7 +179,7 @@ struct Input {
 /// "--batch_size=64"}. `--config=FILE` works too. Throws ConfigError.
 InputOptions parse_input_options(std::span<const std::string> arguments);
 
-/// Finds the data that `options` names, and detects its format.
+/// Finds the data that `options` names, detects its format, and takes the split that they ask for.
 std::shared_ptr<const Catalog> find_data(const InputOptions& options);
 
 /// Throws ConfigError for settings that cannot work, and DataError for data that cannot be opened.
@@ -199,6 +199,8 @@ struct Census {
 Census take_census(const InputOptions& options, const std::shared_ptr<const Catalog>& data);
 
 namespace detail {
+
+OpenOptions open_options_of(const InputOptions& options);
 
 /// For a run that is one of several: its cache outlives it, and is `earlier` if there is one.
 Input make_pass(const InputOptions& options, std::shared_ptr<const Catalog> data,

@@ -13,7 +13,6 @@
 #include "stoker/pipeline/detail/located.h"
 #include "stoker/pipeline/detail/record_findings.h"
 #include "stoker/pipeline/formats/format.h"
-#include "stoker/pipeline/formats/side_files.h"
 #include "stoker/pipeline/image/detail/labelled.h"
 #include "stoker/pipeline/lc0/chunk_catalog.h"
 
@@ -37,25 +36,19 @@ std::string compression_of_all(const Catalog& data) {
   return found.size() == 1 ? *found.begin() : "mixed";
 }
 
-std::uint64_t side_files_beside(const Catalog& data) {
+std::uint64_t files_passed_over(const DataLayout& layout) {
   namespace fs = std::filesystem;
-  std::set<std::string_view> folders;
-  std::uint64_t among_data = 0;
-  for (const DataFile& file : data.files()) {
-    if (file.remote) continue;
-    folders.insert(std::string_view(file.path).substr(0, file.path.rfind('/') + 1));
-    among_data += detail::is_side_file(file) ? 1 : 0;
-  }
-  std::uint64_t count = 0;
-  for (const std::string_view folder : folders) {
+  std::uint64_t count = layout.passed_over_files;
+  for (const std::string& folder : layout.passed_over_folders) {
     std::error_code error;
-    for (fs::directory_iterator entry(folder.empty() ? "." : folder, error);
-         !error && entry != fs::directory_iterator(); entry.increment(error)) {
-      const DataFile file{entry->path()};
-      count += detail::is_side_file(file) && detail::file_name(file) != "labels.txt" ? 1 : 0;
+    for (fs::recursive_directory_iterator entry(
+             folder, fs::directory_options::skip_permission_denied, error);
+         !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
+      std::error_code unknown;
+      count += entry->is_directory(unknown) ? 0 : 1;
     }
   }
-  return count - std::min(count, among_data);
+  return count;
 }
 
 void summarize(const std::vector<Findings::Entry>& entries,
@@ -107,12 +100,14 @@ Inspection inspect(const std::shared_ptr<const Catalog>& data, const InspectOpti
   const DataInfo& info = data->info();
   const bool labelled = info.encoding == Encoding::image || info.encoding == Encoding::pixels ||
                         image::detail::first_labelled_image(info);
+  image::Decoding decoding = options.decoding;
+  decoding.max_pixels = options.max_pixels;
   std::atomic<std::uint64_t> in_archives = 0;
   detail::Records records = data->read({.held_records = 4096, .passed_over = &in_archives});
   const auto examine = [&, fetch = records.fetch](Record record, Context& context) {
     Findings found = detail::at_record(*data, context.identity(), record.offset, [&] {
       if (record.unfetched > 0) fetch(record, context.identity(), context.stop_token());
-      return detail::examine(record, info, labelled, options.max_pixels);
+      return detail::examine(record, info, labelled, decoding);
     });
     for (image::ImageFacts& image : found.images) {
       if (image.warning.empty()) continue;
@@ -127,8 +122,12 @@ Inspection inspect(const std::shared_ptr<const Catalog>& data, const InspectOpti
   Inspection result;
   result.warnings.push_back(add_all(findings, result));
   result.bad_records = findings.statistics().skipped;
+  if (info.encoding == Encoding::image) {
+    result.unlabelled = result.records;
+    for (const auto& [label, count] : result.labels) result.unlabelled -= count;
+  }
   result.compression = compression_of_all(*data);
-  result.passed_over = in_archives + side_files_beside(*data);
+  result.passed_over = in_archives + files_passed_over(data->layout());
   if (info.encoding == Encoding::webdataset) result.warnings.push_back(unlike_samples(result));
   if (labelled) result.warnings.push_back(detail::poor_mixing({}, data, &result.labels));
   std::erase(result.warnings, "");

@@ -42,7 +42,10 @@ struct Inspection {
   std::map<std::string, std::uint64_t> image_formats;
   /// The images that `Decoding::exif_orientation` would turn or mirror.
   std::uint64_t exif_oriented = 0;
-  /// Hidden files, notes and the like, beside the data's files or within its archives.
+  /// The records that are images in no class folder.
+  std::uint64_t unlabelled = 0;
+  /// The files that are no part of the data: hidden ones, notes and the like, in its folders or
+  /// within its archives.
   std::uint64_t passed_over = 0;
   /// What is no bad record, but may harm a run, in sentences for the user.
   std::vector<std::string> warnings;
@@ -52,6 +55,8 @@ struct InspectOptions {
   /// Told of each bad record, on the caller's thread.
   std::function<void(const DataError&)> on_bad;
   std::int64_t max_pixels = image::Decoding().max_pixels;
+  /// For the images. Its own `max_pixels` is not used.
+  image::Decoding decoding;
 };
 
 /// Reads all the data once, checks its checksums, and decodes its images. If its first records are

@@ -39,7 +39,8 @@ std::uint64_t data_stamp(const Catalog& data) {
   nanoseconds last_change{};
   for (const DataFile& file : data.files()) {
     if (file.remote) {
-      stamp = stable_hash(file.remote->facts().version, stable_hash(file.path, stamp + file.size));
+      stamp = stable_hash(file.remote->facts().version,
+                          stable_hash(full_name(file, here), stamp + file.size));
       continue;
     }
     struct stat status{};
@@ -53,6 +54,10 @@ std::uint64_t data_stamp(const Catalog& data) {
     last_change = std::max(last_change, changed);
   }
   outwait_tick(last_change);
+  // A cache holds the labels that are within records, and takes the others from the catalog.
+  const Encoding encoding = data.info().encoding;
+  const bool holds_labels = encoding == Encoding::example || encoding == Encoding::webdataset;
+  if (holds_labels && data.labels_stamp() != 0) return Random{stamp, data.labels_stamp()}.next();
   return stamp;
 }
 

@@ -11,11 +11,14 @@
 #include "stoker/pipeline/convert/spool.h"
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/detail/holdout.h"
+#include "stoker/pipeline/detail/input_recipe.h"
 #include "stoker/pipeline/detail/located.h"
 #include "stoker/pipeline/formats/image_folder.h"
 #include "stoker/pipeline/formats/labels.h"
 #include "stoker/pipeline/image/detail/labelled.h"
 #include "stoker/pipeline/io/patterns.h"
+#include "stoker/pipeline/layout/ambiguity.h"
+#include "stoker/pipeline/layout/split_names.h"
 #include "stoker/runtime/machine.h"
 #include "stoker/runtime/sources.h"
 
@@ -47,10 +50,32 @@ void check_settings(const InputOptions& input, const ConvertOptions& options) {
   if (split.starts_with('.') || split.find('/') != std::string::npos) {
     throw ConfigError(fmt::format("dataset_split_name={} cannot begin a file's name.", split));
   }
-  if (splits(input) && split == held_out_name) {
-    throw ConfigError(
-        "dataset_split_name=validation and validation_split would both write the files "
-        "validation-*. Give one of the two.");
+}
+
+// What the shards are named after: the split that was asked for, or else the one that was found.
+std::string name_of_shards(const InputOptions& input, const Catalog& data) {
+  std::string name = input.dataset_split_name;
+  if (name.empty() || name == "auto" || name == "all") {
+    const auto read = std::ranges::find(data.layout().splits, true, &DataLayout::Split::is_read);
+    name = data.layout().is_held_out ? to_string(read->role) : "train";
+  }
+  if (splits(input) && is_held_out(split_of_folder(name).role)) {
+    throw ConfigError(fmt::format(
+        "validation_split holds out a part of the training data as validation-*, and this is the "
+        "split {}. Leave it out.",
+        name));
+  }
+  return name;
+}
+
+// The split's name also names the shards, so data that has no splits may be given any.
+std::shared_ptr<const Catalog> find_whole(InputOptions input) {
+  input.validation_split = 0;
+  try {
+    return find_data(input);
+  } catch (const HasNoSplits&) {
+    input.dataset_split_name = "all";
+    return find_data(input);
   }
 }
 
@@ -102,6 +127,7 @@ class Converter {
       : input_(input),
         options_(options),
         data_(std::move(data)),
+        name_(name_of_shards(input, *data_)),
         format_(shard_format(options.output_format)),
         compression_(compression_named(options.compression)),
         labels_(labels_of(input, data_->info())),
@@ -114,8 +140,7 @@ class Converter {
   Conversion run() && {
     spool_records();
     check_no_split_is_empty();
-    const std::string& name = input_.dataset_split_name;
-    plan_shards(name.empty() || name == "auto" ? "train" : name, kept_);
+    plan_shards(name_, kept_);
     if (is_held_out_) plan_shards(held_out_name, held_out_);
     write_shards();
     write_labels();
@@ -128,9 +153,7 @@ class Converter {
     const image::LabelledImage found = image::labelled_image(record, data_->info());
     const std::int64_t label = image::detail::checked_label(found.label, labels_);
     const TranscodeOptions wanted{
-        .side = options_.image_size,
-        .quality = options_.quality,
-        .decoding = {.exif_orientation = input_.exif_orientation, .max_pixels = input_.max_pixels}};
+        .side = options_.image_size, .quality = options_.quality, .decoding = decoding_of(input_)};
     return {transcode(found.pixels, wanted), label, is_held_out_ && is_held_out_(identity)};
   }
 
@@ -250,6 +273,7 @@ class Converter {
   const InputOptions& input_;
   const ConvertOptions& options_;
   std::shared_ptr<const Catalog> data_;
+  std::string name_;
   const ShardFormat& format_;
   Compression compression_;
   image::LabelledOptions labels_;
@@ -274,9 +298,7 @@ Conversion convert(const InputOptions& input, const ConvertOptions& options) {
   if (!input.data_weights.empty()) {
     throw ConfigError("convert writes each record once, so it takes no data_weights");
   }
-  InputOptions whole = input;
-  whole.validation_split = 0;
-  const std::shared_ptr<const Catalog> data = find_data(whole);
+  const std::shared_ptr<const Catalog> data = detail::conversion::find_whole(input);
   detail::check_not_among_images("output", options.output, input.data, *data);
   if (options.on_found) options.on_found(*data);
   return detail::conversion::Converter(input, options, data).run();

@@ -78,6 +78,11 @@ PortableImage transcode(const image::Pixels& source, const TranscodeOptions& opt
     if (facts.format == "JPEG") kind = kind_of_jpeg(file);
     if (facts.format == "PNG") kind = kind_of_png(file);
     tagged = facts.orientation != 1;
+    // What these options do must be in the pixels, since readers of the shards will not know them.
+    const bool blended = facts.has_alpha && options.decoding.background;
+    if (blended || (facts.bits == 16 && options.decoding.bits_in_use != 0))
+      kind.is_portable = false;
+    if (blended) kind.is_grey = false;
   }
 
   image::detail::Scratch<std::byte> scratch;

@@ -9,8 +9,8 @@
 namespace stoker::detail {
 namespace {
 
-image::ImageFacts decode_whole(std::string_view encoded, std::int64_t max_pixels) {
-  image::Preprocessor decoder(image::none().with_decoding({.max_pixels = max_pixels}), 3);
+image::ImageFacts decode_whole(std::string_view encoded, const image::Decoding& decoding) {
+  image::Preprocessor decoder(image::none().with_decoding(decoding), 3);
   Random unused{0};
   const image::Size size = decoder.plan(std::as_bytes(std::span(encoded)), unused);
   decoder.write(Buffer(element_count(Shape{size.height, size.width, 3})).span());
@@ -25,7 +25,7 @@ bool holds_image_file(const Feature& feature, std::optional<std::string_view> fo
          is_image_file(feature.as_bytes());
 }
 
-Findings examine_example(const Record& record, std::int64_t max_pixels) {
+Findings examine_example(const Record& record, const image::Decoding& decoding) {
   Findings found;
   std::vector<std::string_view> images;
   try {
@@ -50,19 +50,18 @@ Findings examine_example(const Record& record, std::int64_t max_pixels) {
   } catch (const DataError&) {
     return {};  // A TFRecord may hold anything.
   }
-  for (const std::string_view bytes : images)
-    found.images.push_back(decode_whole(bytes, max_pixels));
+  for (const std::string_view bytes : images) found.images.push_back(decode_whole(bytes, decoding));
   return found;
 }
 
-Findings examine_sample(const Record& record, std::int64_t max_pixels) {
+Findings examine_sample(const Record& record, const image::Decoding& decoding) {
   Findings found;
   for (const Feature& file : Example(record.bytes.text()).features()) {
     if (file.name() == sample_key) continue;
     const std::string name(file.name());
     const bool is_image = has_image_name({"." + name});
     found.fields.push_back({name, is_image ? "image" : "bytes", file.as_bytes().size()});
-    if (is_image) found.images.push_back(decode_whole(file.as_bytes(), max_pixels));
+    if (is_image) found.images.push_back(decode_whole(file.as_bytes(), decoding));
   }
   return found;
 }
@@ -76,15 +75,16 @@ Findings with_fields(const std::vector<Field>& fields) {
   return found;
 }
 
-Findings examine_content(const Record& record, const DataInfo& data, std::int64_t max_pixels) {
+Findings examine_content(const Record& record, const DataInfo& data,
+                         const image::Decoding& decoding) {
   switch (data.encoding) {
     case Encoding::example:
-      return examine_example(record, max_pixels);
+      return examine_example(record, decoding);
     case Encoding::webdataset:
-      return examine_sample(record, max_pixels);
+      return examine_sample(record, decoding);
     case Encoding::image:
       return {.fields = {{"image", "image"}, {"label", "int64"}},
-              .images = {decode_whole(record.bytes.text(), max_pixels)}};
+              .images = {decode_whole(record.bytes.text(), decoding)}};
     case Encoding::pixels:
       return {.fields = {{"image", "uint8", record.bytes.size()}, {"label", "int64"}}};
     case Encoding::text:
@@ -100,13 +100,13 @@ Findings examine_content(const Record& record, const DataInfo& data, std::int64_
 }  // namespace
 
 Findings examine(const Record& record, const DataInfo& data, bool labelled,
-                 std::int64_t max_pixels) {
+                 const image::Decoding& decoding) {
   std::optional<std::int64_t> label;
-  if (labelled) {
+  if (labelled && (data.encoding != Encoding::image || record.label != no_label)) {
     label = image::detail::checked_label(image::labelled_image(record, data).label,
                                          {.num_classes = data.classes.value_or(0)});
   }
-  Findings found = examine_content(record, data, max_pixels);
+  Findings found = examine_content(record, data, decoding);
   found.payload_bytes = record.bytes.size();
   if (label) found.label = label;
   return found;

@@ -34,6 +34,6 @@ struct Findings {
 /// Decodes its images too. Throws DataError for a bad record, which where the data is `labelled`
 /// images is any that training would refuse.
 Findings examine(const Record& record, const DataInfo& data, bool labelled,
-                 std::int64_t max_pixels);
+                 const image::Decoding& decoding);
 
 }  // namespace stoker::detail

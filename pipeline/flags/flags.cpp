@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "stoker/pipeline/io/remote/names.h"
 #include "stoker/runtime/detail/suggest.h"
 #include "stoker/runtime/error.h"
 
@@ -137,7 +138,7 @@ void Flags::parse(std::span<const std::string> arguments) {
       throw ConfigError(
           fmt::format("'{}' belongs to no flag. Data is named with --data, and a pattern goes in "
                       "quotes, as in --data='train-*'.",
-                      argument));
+                      without_secrets(argument)));
     }
     arguments = arguments.subspan(1);
   }
@@ -168,7 +169,8 @@ void Flags::set(const Flag& flag, const std::string& value, const std::string& p
   try {
     flag.set(names_a_path(flag) ? parse_path(value) : value);
   } catch (const ConfigError& error) {
-    throw ConfigError(fmt::format("{}--{}={}: {}", place, flag.name, value, error.what()));
+    throw ConfigError(
+        fmt::format("{}--{}={}: {}", place, flag.name, without_secrets(value), error.what()));
   }
   auto entry = std::ranges::find(given_, flag.name, &ConfigEntry::name);
   if (entry == given_.end()) entry = given_.insert(entry, {flag.name});

@@ -270,9 +270,23 @@ void add_speed_flags(Flags& flags, InputOptions& options) {
 void add_reading_flags(Flags& flags, InputOptions& options) {
   flags.group("Reading, and its limits");
   flags.add({"format",
-             "tfrecord, webdataset, image_folder, idx, cifar, npy, text or lc0. By default it is "
+             "tfrecord, webdataset, image_folder, idx, cifar, npy, arrays (.npy, never as images), "
+             "text or lc0. By default it is "
              "detected.",
              "WORD", "", [&options](std::string_view text) { options.format = text; }});
+  flags.add({"layout",
+             "auto looks for splits, wrappers and shards at any depth. plain takes a folder as it "
+             "stands: its own files, or else each sub-folder as a class.",
+             "WORD", "auto", [&options](std::string_view text) {
+               if (text != "auto" && text != "plain") {
+                 throw_unknown_name("choice", text, std::vector<std::string>{"auto", "plain"});
+               }
+               options.plain_layout = text == "plain";
+             }});
+  flags
+      .add("labels_file", options.labels_file,
+           "Names the classes, in place of the data's own labels.txt. none uses no such file.")
+      .placeholder = "FILE";
   Limits& limits = options.limits;
   add_size(flags, "max_record_size", limits.max_record_size,
            "A larger record is a bad one. A line of text may have a sixteenth of it.");

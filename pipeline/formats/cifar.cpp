@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "stoker/pipeline/formats/labels.h"
+#include "stoker/pipeline/formats/partners.h"
 #include "stoker/pipeline/formats/rows.h"
 #include "stoker/pipeline/formats/side_files.h"
-#include "stoker/pipeline/formats/splits.h"
 #include "stoker/pipeline/io/text.h"
 
 namespace stoker::detail {
@@ -32,19 +32,19 @@ std::size_t label_bytes_by_size(std::uint64_t size) {
 }
 
 // A stream may take a pass.
-std::size_t cifar_label_bytes(const DataFile& file, const Limits& limits) {
+std::size_t cifar_label_bytes(const DataFile& file, const OpenOptions& options) {
   if (const std::size_t labels = label_bytes_by_name(file); labels != 0) return labels;
   RowFile bytes{.file = file, .compression = compression_of(file)};
-  bytes.measure(std::nullopt, limits);
+  bytes.measure(std::nullopt, options.limits, options.stop);
   return label_bytes_by_size(bytes.rows);
 }
 
 // A file that is cut short goes by the others.
-std::size_t common_label_bytes(std::span<const DataFile> files, const Limits& limits) {
+std::size_t common_label_bytes(std::span<const DataFile> files, const OpenOptions& options) {
   std::size_t common = 0;
   const DataFile* first = nullptr;
   for (const DataFile& file : files) {
-    const std::size_t own = cifar_label_bytes(file, limits);
+    const std::size_t own = cifar_label_bytes(file, options);
     if (own == 0 || own == common) continue;
     if (first != nullptr) {
       throw ConfigError("one of " + first->path + " and " + file.path +
@@ -70,14 +70,15 @@ Buffer interleaved(const Buffer& stored, std::uint64_t /*row*/) {
   return pixels;
 }
 
-RowFile cifar_rows(const DataFile& file, std::size_t label_bytes, const Limits& limits) {
+RowFile cifar_rows(const DataFile& file, std::size_t label_bytes, const OpenOptions& options) {
   RowFile rows{.file = file,
                .compression = compression_of(file),
                .row_size = label_bytes + cifar_pixels,
                .convert = interleaved};
-  rows.measure(std::nullopt, limits);
+  rows.measure(std::nullopt, options.limits, options.stop);
   std::uint64_t next = label_bytes - 1;
   rows.read([&](std::span<const std::byte> bytes) {
+    check_not_stopped(options.stop);
     for (; next < bytes.size(); next += rows.row_size) {
       rows.labels.push_back(std::to_integer<std::int64_t>(bytes[next]));
     }
@@ -94,24 +95,23 @@ bool suits_cifar(const DataFile& file, std::string_view head) {
     return static_cast<unsigned char>(head[at]) < limit;
   };
   std::size_t labels = label_bytes_by_name(file);
-  const bool size_is_unknown = !can_seek(file) || lower_case_extension(file.path) != ".bin";
+  const bool size_is_unknown =
+      !can_seek(file) || lower_case_extension(std::string(file_name(file))) != ".bin";
   if (labels == 0 && size_is_unknown) return below(0, 20);
   if (labels == 0) labels = label_bytes_by_size(file.size);
   return labels == 1 ? below(0, 10) : labels == 2 && below(0, 20) && below(1, 100);
 }
 
 std::shared_ptr<const Catalog> open_cifar(std::vector<DataFile> files, const OpenOptions& options) {
-  files = files_of_split(std::move(files), options.split);
-  const std::size_t label_bytes = common_label_bytes(files, options.limits);
-  DataInfo info = with_classes_beside(
-      files[0], {.format = "cifar", .encoding = Encoding::pixels, .shape = {32, 32, 3}});
-  if (info.class_names.empty() && !files[0].remote) {
+  const std::size_t label_bytes = common_label_bytes(files, options);
+  DataInfo info{.format = "cifar", .encoding = Encoding::pixels, .shape = {32, 32, 3}};
+  if (!files[0].remote) {
     info.class_names =
         class_names_beside(files[0].path, label_bytes == 1 ? "batches.meta.txt" : fine_names);
   }
   std::vector<RowFile> parts;
   parts.reserve(files.size());
-  for (const DataFile& file : files) parts.push_back(cifar_rows(file, label_bytes, options.limits));
+  for (const DataFile& file : files) parts.push_back(cifar_rows(file, label_bytes, options));
   return std::make_shared<RowCatalog>(std::move(parts), std::span<const DataFile>(),
                                       std::move(info));
 }

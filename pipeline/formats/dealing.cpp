@@ -45,9 +45,12 @@ class DealtFiles final : public FileSource<Record> {
       : all_(std::move(all)), hands_(hands_of(catalog.files(), share.workers)), share_(share) {}
 
   std::string name() const override { return all_->name(); }
-  std::string fingerprint() const override {
-    return fmt::format("{}:worker-{}-of-{}", all_->fingerprint(), share_.task, share_.workers);
+  std::string fingerprint() const override { return all_->fingerprint() + worker_mark(); }
+  bool is_same_data(std::string_view saved) const override {
+    const std::string mark = worker_mark();
+    return saved.ends_with(mark) && all_->is_same_data(saved.substr(0, saved.size() - mark.size()));
   }
+  std::vector<std::uint64_t> content_hashes() const override { return all_->content_hashes(); }
   std::size_t prepare(std::size_t budget) override { return all_->prepare(budget); }
   std::size_t files() const override { return all_->files(); }
   std::uint64_t cycle() const override { return share_.workers; }
@@ -58,6 +61,10 @@ class DealtFiles final : public FileSource<Record> {
   }
 
  private:
+  std::string worker_mark() const {
+    return fmt::format(":worker-{}-of-{}", share_.task, share_.workers);
+  }
+
   std::shared_ptr<FileSource<Record>> all_;
   std::vector<std::size_t> hands_;
   FileShare share_;

@@ -27,10 +27,11 @@ constexpr std::array formats{
     Format{"webdataset", "WebDataset tars", is_tar, open_webdataset},
     Format{"npy", ".npy files", is_npy, open_npy},
     Format{"text", "lines of text", nullptr, open_lines, /*nests=*/false, suits_lines},
-    Format{"image_folder", "images", is_image_file, open_image_files},
+    Format{"image_folder", "images", is_image_file, nullptr},
     Format{"cifar", "CIFAR's binaries", nullptr, open_cifar, /*nests=*/false, suits_cifar},
     Format{"idx", "IDX files", is_idx, open_idx},
     Format{"lc0", "Lc0 chunks", lc0::detail::is_chunk, lc0::detail::open_chunks, /*nests=*/true},
+    Format{"arrays", ".npy files", nullptr, open_npy},
 };
 
 constexpr std::size_t format_head = 512;
@@ -40,12 +41,12 @@ bool has_signature(const Format& format, std::string_view head) {
 }
 
 // Whether its first members are Lc0 chunks. It refuses the archives that need unpacking.
-bool wraps_chunks(const DataFile& file) {
+bool wraps_chunks(const DataFile& file, const std::stop_token& stop) {
   // A stream has to be read to get past a member.
   constexpr std::uint64_t most_bytes = std::uint64_t{1} << 20U;
   constexpr int most_members = 64;
   BufferPool pool;
-  ByteReader in(File(file), compression_of(file), pool);
+  ByteReader in(File(file, stop), compression_of(file), pool);
   in.limit_expansion(Limits().max_expansion);
   const bool streamed = !in.can_seek() || file.remote;
   TarReader tar(in);
@@ -89,14 +90,16 @@ std::string unpacked_head(const File& file) {
                                                    : decompressed_head(file, format_head);
 }
 
-const Format* format_of(const DataFile& file) {
+const Format* format_of(const DataFile& file, const std::stop_token& stop) {
+  check_not_stopped(stop);
   return in_file(file, [&]() -> const Format* {
-    const std::string head = unpacked_head(File(file));
+    const std::string head = unpacked_head(File(file, stop));
     if (head.empty()) return nullptr;
     for (const Format& format : formats) {
       if (!has_signature(format, head) && (format.suits == nullptr || !format.suits(file, head)))
         continue;
-      return format.recognises == is_tar && wraps_chunks(file) ? &format_named("lc0") : &format;
+      return format.recognises == is_tar && wraps_chunks(file, stop) ? &format_named("lc0")
+                                                                     : &format;
     }
     throw DataError(why_unknown(file, head));
   });

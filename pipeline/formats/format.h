@@ -61,8 +61,9 @@ struct Format {
   /// By a file's first bytes, decompressed. Null for a format that
   /// has no signature.
   bool (*recognises)(std::string_view head);
+  /// Null for images, which are opened with their classes.
   std::shared_ptr<const Catalog> (*open)(std::vector<DataFile> files, const OpenOptions& options);
-  /// Whether its files are also looked for in sub-folders and in tar archives.
+  /// Whether its files may lie in tar archives, and in any folder whatever its name or content.
   bool nests = false;
   /// For a format with no signature, which goes by a file's name and size as well.
   bool (*suits)(const DataFile& file, std::string_view head) = nullptr;
@@ -75,7 +76,7 @@ const Format& format_named(std::string_view word);
 std::string unpacked_head(const File& file);
 
 /// Null for a file that holds nothing. Throws DataError for one in no known format.
-const Format* format_of(const DataFile& file);
+const Format* format_of(const DataFile& file, const std::stop_token& stop = {});
 
 /// A file that a format recognises as it is counts as plain, and so does one that cannot be read.
 Compression compression_of(const DataFile& file);
@@ -103,6 +104,7 @@ class CatalogSource : public Base {
   explicit CatalogSource(std::shared_ptr<const Catalog> catalog) : catalog_(std::move(catalog)) {}
   std::string name() const final { return catalog_->name(); }
   std::string fingerprint() const final { return catalog_->fingerprint(); }
+  bool is_same_data(std::string_view saved) const final { return catalog_->is_same_data(saved); }
 
  protected:
   const Catalog& catalog() const noexcept { return *catalog_; }

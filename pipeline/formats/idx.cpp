@@ -7,10 +7,9 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/formats/labels.h"
+#include "stoker/pipeline/formats/partners.h"
 #include "stoker/pipeline/formats/rows.h"
 #include "stoker/pipeline/formats/side_files.h"
-#include "stoker/pipeline/formats/splits.h"
 #include "stoker/pipeline/io/byte_reader.h"
 
 namespace stoker::detail {
@@ -40,10 +39,10 @@ Shape idx_shape(const DataFile& file) {
   });
 }
 
-RowFile idx_rows(const DataFile& file, const Shape& shape, const Limits& limits) {
+RowFile idx_rows(const DataFile& file, const Shape& shape, const OpenOptions& options) {
   RowFile rows{file, compression_of(file), 4 + 4 * shape.size(),
                element_count(std::span(shape).subspan(1))};
-  rows.measure(shape[0], limits);
+  rows.measure(shape[0], options.limits, options.stop);
   return rows;
 }
 
@@ -79,7 +78,7 @@ Shape idx_image_shape(const DataFile& file, const Shape& all, const Shape& other
                       " does not hold images, or not of the same size as the other files'");
 }
 
-void add_idx_labels(const DataFile& file, std::int64_t count, const Limits& limits,
+void add_idx_labels(const DataFile& file, std::int64_t count, const OpenOptions& options,
                     RowFile& images) {
   const Shape shape = idx_shape(file);
   if (shape != Shape{count}) {
@@ -87,7 +86,7 @@ void add_idx_labels(const DataFile& file, std::int64_t count, const Limits& limi
                     fmt::format("it has labels of the shape {}, but {} has {} images",
                                 stoker::to_string(shape), images.file.path, count));
   }
-  const RowFile labels = idx_rows(file, shape, limits);
+  const RowFile labels = idx_rows(file, shape, options);
   if (images.problem.empty() && !labels.problem.empty()) {
     images.problem = fmt::format("its labels, {}: {}", file.path, labels.problem);
   }
@@ -113,15 +112,16 @@ std::shared_ptr<const Catalog> open_idx(std::vector<DataFile> files, const OpenO
   for (DataFile& file : files) {
     if (idx_shape(file).size() == 1) file = idx_partner(file, /*of_images=*/false, partners);
   }
-  DataInfo info = with_classes_beside(files[0], {.format = "idx", .encoding = Encoding::pixels});
+  drop_compressed_copies(files);
+  DataInfo info{.format = "idx", .encoding = Encoding::pixels};
   std::vector<RowFile> parts;
   std::vector<DataFile> labels;
-  for (const DataFile& file : files_of_split(std::move(files), options.split)) {
+  for (const DataFile& file : files) {
     const Shape shape = idx_shape(file);
     info.shape = idx_image_shape(file, shape, info.shape);
     labels.push_back(idx_partner(file, /*of_images=*/true, partners));
-    parts.push_back(idx_rows(file, shape, options.limits));
-    add_idx_labels(labels.back(), shape[0], options.limits, parts.back());
+    parts.push_back(idx_rows(file, shape, options));
+    add_idx_labels(labels.back(), shape[0], options, parts.back());
   }
   return std::make_shared<RowCatalog>(std::move(parts), labels, std::move(info));
 }

@@ -13,10 +13,11 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/formats/format.h"
-#include "stoker/pipeline/formats/labels.h"
 #include "stoker/pipeline/image/preprocessor.h"
 #include "stoker/pipeline/io/file.h"
-#include "stoker/runtime/detail/suggest.h"
+#include "stoker/pipeline/io/remote/names.h"
+#include "stoker/pipeline/layout/catalog_access.h"
+#include "stoker/runtime/random.h"
 #include "stoker/runtime/sources.h"
 
 namespace stoker::detail {
@@ -24,74 +25,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Classes = std::map<std::string, std::vector<DataFile>>;
-
-std::string folder_name(const std::string& folder) {
-  return fs::path(absolute_path(folder, fs::current_path())).filename();
-}
-
-// Stops once it has `most` images. `above` holds the folders on the way here, so that a link back
-// to one of them is not followed.
-void collect(const std::string& folder, std::vector<fs::path> above, std::vector<DataFile>& images,
-             std::size_t most = SIZE_MAX) {
-  fs::path real = fs::canonical(folder);
-  if (images.size() >= most || std::ranges::find(above, real) != above.end()) return;
-  above.push_back(std::move(real));
-  const Matches listing = list_folder(folder);
-  std::ranges::copy_if(listing.files, std::back_inserter(images), has_image_name);
-  for (const std::string& below : listing.folders) collect(below, above, images, most);
-}
-
-// Without the folder that `stoker train` makes when it is run among the classes.
-std::vector<std::string> sub_folders(const std::string& root) {
-  std::vector<std::string> folders = list_folder(root).folders;
-  std::erase_if(folders, [](const std::string& folder) {
-    return folder_name(folder) == "runs" && !holds_images(folder);
-  });
-  return folders;
-}
-
-// The folders whose sub-folders are the classes: `root`, or those of its splits that are wanted.
-std::vector<std::string> split_folders(const std::string& root, const std::string& split) {
-  constexpr std::array splits{"train", "validation", "val", "valid", "test"};
-  std::vector<std::string> folders = sub_folders(root);
-  std::vector<std::string> names;
-  for (const std::string& folder : folders) {
-    const bool named =
-        std::ranges::find(splits, names.emplace_back(folder_name(folder))) != splits.end();
-    if (!named || sub_folders(folder).empty()) return {root};
-  }
-  if (folders.empty()) return {root};
-  if (split.empty()) return folders;
-  auto found = std::ranges::find(names, split);
-  if (found == names.end() && (split == "test" || split == "validation")) {
-    found = std::ranges::find_if(names,
-                                 [](const std::string& name) { return name.starts_with("val"); });
-  }
-  if (found == names.end()) throw_unknown_name("split", split, names);
-  return {folders[found - names.begin()]};
-}
-
-void add_by_parent(std::vector<DataFile> files, Classes& classes) {
-  std::string parent = "/";
-  std::vector<DataFile>* images = nullptr;
-  for (DataFile& file : files) {
-    const std::string folder = fs::path(file.path).parent_path();
-    if (images == nullptr || folder != parent) images = &classes[folder_name(parent = folder)];
-    images->push_back(std::move(file));
-  }
-}
-
-// A class with no image keeps its label, so that two splits number their classes alike.
-void add_root(const std::string& root, Classes& classes) {
-  const std::vector<std::string> folders = sub_folders(root);
-  if (std::ranges::none_of(folders, holds_images)) {
-    collect(root, {}, classes[folder_name(root)]);
-    return;
-  }
-  for (const std::string& folder : folders)
-    collect(folder, {fs::canonical(root)}, classes[folder_name(folder)]);
-}
+using ImagesByLabel = std::map<std::int64_t, std::vector<DataFile>>;
 
 class ImageFolderSource final : public CatalogSource<IndexedSource<Record>> {
  public:
@@ -110,7 +44,10 @@ class ImageFolderSource final : public CatalogSource<IndexedSource<Record>> {
     return {.file = static_cast<std::uint32_t>(index)};
   }
   Record get(std::uint64_t index, const std::stop_token& /*stop*/) const override {
-    return {.label = labels_[index], .unfetched = catalog().files()[index].size};
+    const DataFile& file = catalog().files()[index];
+    if (const std::string target = dead_link_target(file); !target.empty())
+      throw DataError({.file = file.path}, "it is a link to " + target + ", which does not exist");
+    return {.label = labels_[index], .unfetched = file.size};
   }
 
   void fetch(Record& record, const Identity& identity, const std::stop_token& stop) const {
@@ -131,18 +68,20 @@ class ImageFolderSource final : public CatalogSource<IndexedSource<Record>> {
 
 class ImageFolderCatalog final : public Catalog {
  public:
-  /// `names` has every class, by label.
-  ImageFolderCatalog(Classes classes, std::vector<std::string> names, const Limits& limits)
-      : limits_(limits) {
-    info_ = {
-        .format = "image_folder", .encoding = Encoding::image, .class_names = std::move(names)};
-    for (std::size_t label = 0; label < info_.class_names.size(); ++label) {
-      std::vector<DataFile> images = std::move(classes[info_.class_names[label]]);
-      labels_.insert(labels_.end(), images.size(), static_cast<std::int64_t>(label));
-      std::ranges::move(images, std::back_inserter(files_));
-    }
-    info_.records = files_.size();
+  /// There is a label for each file.
+  ImageFolderCatalog(std::vector<DataFile> files, std::vector<std::int64_t> labels,
+                     std::vector<std::string> names, const Limits& limits)
+      : limits_(limits), labels_(std::move(labels)) {
+    files_ = std::move(files);
+    info_ = {.format = "image_folder",
+             .encoding = Encoding::image,
+             .class_names = std::move(names),
+             .records = files_.size()};
     info_.classes = std::ssize(info_.class_names);
+    std::uint64_t stamp = 1;
+    for (const std::int64_t label : labels_)
+      stamp = Random{stamp, static_cast<std::uint64_t>(label)}.next();
+    CatalogAccess::labels_stamp(*this) = stamp;
   }
 
   Location locate(const Identity& identity, std::uint64_t /*offset*/) const override {
@@ -151,6 +90,7 @@ class ImageFolderCatalog final : public Catalog {
 
   bool can_permute() const override { return true; }
   const Limits& limits() const noexcept { return limits_; }
+  const std::vector<std::int64_t>& labels() const noexcept { return labels_; }
 
   Records read(const ReadPlan& plan) const override {
     const auto source =
@@ -160,42 +100,10 @@ class ImageFolderCatalog final : public Catalog {
     return {from_index(source, options), std::bind_front(&ImageFolderSource::fetch, source)};
   }
 
-  Classes classes() const {
-    Classes classes;
-    for (std::size_t i = 0; i < files_.size(); ++i) {
-      classes[info_.class_names[labels_[i]]].push_back(files_[i]);
-    }
-    return classes;
-  }
-
  private:
   Limits limits_;
   std::vector<std::int64_t> labels_;
 };
-
-// In the order of the labels.txt in `root` if that names them, or else of the training split's
-// folders, so that another split with fewer classes numbers them alike.
-std::vector<std::string> class_order(const Classes& classes, const std::string& root) {
-  const auto is_class = [&](const std::string& name) { return classes.contains(name); };
-  std::string source = root + "/labels.txt";
-  std::vector<std::string> names =
-      root.empty() ? std::vector<std::string>() : class_names_beside(source);
-  if (std::ranges::none_of(names, is_class)) {
-    names.clear();
-    source = root + "/train";
-    if (!root.empty() && fs::is_directory(source) && split_folders(root, "")[0] != root) {
-      for (const std::string& folder : sub_folders(source)) names.push_back(folder_name(folder));
-    }
-  }
-  const std::set<std::string> known(names.begin(), names.end());
-  for (const auto& [name, images] : classes) {
-    if (known.empty()) names.push_back(name);
-    if (known.empty() || known.contains(name) || images.empty()) continue;
-    throw ConfigError(fmt::format("{} is in the class '{}', which {} lacks. Add it there.",
-                                  images[0].path, name, source));
-  }
-  return names;
-}
 
 }  // namespace
 
@@ -207,45 +115,41 @@ bool has_image_name(const DataFile& file) {
   constexpr auto extensions = std::to_array<std::string_view>(
       {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff",
        ".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".avif"});
-  return std::ranges::find(extensions, lower_case_extension(file.path)) != extensions.end();
+  return std::ranges::find(extensions, lower_case_extension(private_name(file))) !=
+         extensions.end();
 }
 
-bool holds_images(const std::string& folder) {
-  std::vector<DataFile> images;
-  collect(folder, {}, images, 1);
-  return !images.empty();
-}
-
-std::shared_ptr<const Catalog> open_image_files(std::vector<DataFile> files,
-                                                const OpenOptions& options) {
-  return open_images({.files = std::move(files)}, options);
-}
-
-std::shared_ptr<const Catalog> open_images(Matches matches, const OpenOptions& options) {
-  Classes classes;
-  for (const std::string& folder : matches.folders) {
-    for (const std::string& root : split_folders(folder, options.split)) add_root(root, classes);
+std::shared_ptr<const Catalog> open_images(ImagesByLabel by_label, std::vector<std::string> names,
+                                           const Limits& limits) {
+  std::vector<DataFile> files;
+  std::vector<std::int64_t> labels;
+  for (auto& [label, images] : by_label) {
+    labels.insert(labels.end(), images.size(), label);
+    std::ranges::move(std::exchange(images, {}), std::back_inserter(files));
   }
-  add_by_parent(std::move(matches.files), classes);
-  for (auto& [name, images] : classes) drop_repeats(images);
-  std::vector<std::string> names =
-      class_order(classes, matches.folders.size() == 1 ? matches.folders[0] : "");
-  return std::make_shared<ImageFolderCatalog>(std::move(classes), std::move(names), options.limits);
+  return std::make_shared<ImageFolderCatalog>(std::move(files), std::move(labels), std::move(names),
+                                              limits);
+}
+
+std::shared_ptr<const Catalog> with_other_labels(const Catalog& images,
+                                                 std::span<const std::int64_t> labels) {
+  const auto& all = dynamic_cast<const ImageFolderCatalog&>(images);
+  std::vector<std::int64_t> own = all.labels();
+  for (std::int64_t& label : own) label = label == no_label ? no_label : labels[label];
+  return std::make_shared<ImageFolderCatalog>(std::vector(all.files().begin(), all.files().end()),
+                                              std::move(own), all.info().class_names, all.limits());
 }
 
 std::shared_ptr<const Catalog> with_fewer_images(
     const Catalog& images, const std::function<void(std::vector<DataFile>&)>& thin_out) {
   const auto& all = dynamic_cast<const ImageFolderCatalog&>(images);
-  Classes classes = all.classes();
-  for (auto& [name, files] : classes) thin_out(files);
-  return std::make_shared<ImageFolderCatalog>(std::move(classes), all.info().class_names,
-                                              all.limits());
-}
-
-std::shared_ptr<const Catalog> open_unlabelled_images(Matches matches) {
-  for (const std::string& folder : matches.folders) collect(folder, {}, matches.files);
-  return std::make_shared<ImageFolderCatalog>(Classes{{"", std::move(matches.files)}},
-                                              std::vector<std::string>(1), Limits());
+  ImagesByLabel by_label;
+  for (std::size_t i = 0; i < all.files().size(); ++i)
+    by_label[all.labels()[i]].push_back(all.files()[i]);
+  for (auto& [label, files] : by_label) thin_out(files);
+  auto fewer = open_images(std::move(by_label), all.info().class_names, all.limits());
+  CatalogAccess::inherit(*fewer, images);
+  return fewer;
 }
 
 void check_not_among_images(std::string_view what, const std::string& folder,

@@ -5,6 +5,9 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/layout/catalog_access.h"
+#include "stoker/pipeline/layout/relabelling.h"
+#include "stoker/runtime/random.h"
 #include "stoker/runtime/stages/blend_stage.h"
 
 namespace stoker::detail {
@@ -23,18 +26,12 @@ void check_mixable(const Catalog& first, const DataInfo& so_far, const Catalog& 
         "`stoker convert` gives labelled images one format.",
         first.name(), so_far.format, other.name(), info.format));
   }
-  if (!info.class_names.empty() && !so_far.class_names.empty() &&
-      info.class_names != so_far.class_names) {
-    throw ConfigError(
-        fmt::format("{} and {} cannot be mixed, since their labels mean other classes. Give both "
-                    "one labels.txt.",
-                    first.name(), other.name()));
-  }
 }
 
 }  // namespace
 
 Mixture::Mixture(std::vector<std::shared_ptr<const Catalog>> parts) : parts_(std::move(parts)) {
+  join_classes(parts_);
   for (const std::shared_ptr<const Catalog>& part : parts_) {
     const DataInfo& info = part->info();
     if (first_files_.empty()) {
@@ -47,9 +44,27 @@ Mixture::Mixture(std::vector<std::shared_ptr<const Catalog>> parts) : parts_(std
     }
     check_mixable(*parts_[0], info_, *part);
     if (info_.class_names.empty()) info_.class_names = info.class_names;
+    add_layout_of(*part);
     first_files_.push_back(static_cast<std::uint32_t>(files_.size()));
     files_.insert(files_.end(), part->files().begin(), part->files().end());
   }
+}
+
+void Mixture::add_layout_of(const Catalog& part) {
+  DataLayout& all = CatalogAccess::layout(*this);
+  const DataLayout& own = part.layout();
+  const auto append = [](auto& to, const auto& from) {
+    to.insert(to.end(), from.begin(), from.end());
+  };
+  all.is_held_out = own.is_held_out && (first_files_.empty() || all.is_held_out);
+  append(all.splits, own.splits);
+  append(all.labels_files, own.labels_files);
+  append(all.passed_over_folders, own.passed_over_folders);
+  if (all.first_notable.empty()) all.first_notable = own.first_notable;
+  all.passed_over_files += own.passed_over_files;
+  all.notable += own.notable;
+  std::uint64_t& stamp = CatalogAccess::labels_stamp(*this);
+  if (part.labels_stamp() != 0) stamp = Random{stamp, part.labels_stamp()}.next();
 }
 
 Location Mixture::locate(const Identity& identity, std::uint64_t offset) const {

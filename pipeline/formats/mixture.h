@@ -15,7 +15,8 @@ namespace stoker::detail {
 /// Several data sets of one encoding. Its files are theirs, one after another.
 class Mixture final : public Catalog {
  public:
-  /// Throws ConfigError unless one transform can serve them all.
+  /// Their classes are joined by name, so `parts` may give other catalogs than these. Throws
+  /// ConfigError unless one transform can serve them all.
   explicit Mixture(std::vector<std::shared_ptr<const Catalog>> parts);
 
   std::span<const std::shared_ptr<const Catalog>> parts() const noexcept { return parts_; }
@@ -32,6 +33,8 @@ class Mixture final : public Catalog {
   std::uint64_t remembered_count(const std::function<std::uint64_t()>& count) const;
 
  private:
+  void add_layout_of(const Catalog& part);
+
   std::vector<std::shared_ptr<const Catalog>> parts_;
   std::vector<std::uint32_t> first_files_;
   mutable std::mutex counting_;

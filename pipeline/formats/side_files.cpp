@@ -4,6 +4,7 @@
 #include <array>
 
 #include "stoker/pipeline/io/patterns.h"
+#include "stoker/pipeline/io/remote/names.h"
 #include "stoker/pipeline/io/text.h"
 
 namespace stoker::detail {
@@ -37,13 +38,19 @@ bool is_side_file(const DataFile& file) {
 }
 
 std::string_view file_name(const DataFile& file) {
-  return std::string_view(file.path).substr(file.path.rfind('/') + 1);
+  const std::string_view name = private_name(file);
+  return name.substr(name.rfind('/') + 1);
+}
+
+std::string folder_of(const DataFile& file) {
+  return file.path.substr(0, file.path.rfind('/') + 1);
 }
 
 std::string extension_when_unpacked(const DataFile& file) {
-  std::string outer = lower_case_extension(file.path);
+  const std::string& name = private_name(file);
+  std::string outer = lower_case_extension(name);
   if (outer != ".gz" && outer != ".zst" && outer != ".zstd" && outer != ".zz") return outer;
-  return lower_case_extension(file.path.substr(0, file.path.size() - outer.size()));
+  return lower_case_extension(name.substr(0, name.size() - outer.size()));
 }
 
 }  // namespace stoker::detail

@@ -16,7 +16,11 @@ bool is_clutter(std::string_view path);
 /// Clutter, and the kinds of file that people keep beside their data: notes, scripts, indexes.
 bool is_side_file(const DataFile& file);
 
+/// To decide by. For a command it is a part of its text, so it must never be shown.
 std::string_view file_name(const DataFile& file);
+
+/// With its slash, or empty.
+std::string folder_of(const DataFile& file);
 
 /// ".txt" for "A.TXT.gz".
 std::string extension_when_unpacked(const DataFile& file);

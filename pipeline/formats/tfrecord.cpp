@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "stoker/pipeline/formats/labels.h"
 #include "stoker/pipeline/formats/shards.h"
 #include "stoker/pipeline/formats/tfrecord_reader.h"
 #include "stoker/pipeline/formats/wire.h"
@@ -13,9 +12,9 @@ namespace {
 
 class TfRecordCatalog final : public ShardCatalog {
  public:
-  TfRecordCatalog(std::vector<DataFile> files, DataInfo info, const Limits& limits)
-      : ShardCatalog(std::move(files), std::move(info), limits) {
-    take_samples();
+  TfRecordCatalog(std::vector<DataFile> files, DataInfo info, const OpenOptions& options)
+      : ShardCatalog(std::move(files), std::move(info), options.limits) {
+    take_samples(options.stop);
   }
 
   std::unique_ptr<Reader<Record>> reader(const DataFile& file, const ReaderTuning& tuning,
@@ -33,8 +32,8 @@ class TfRecordCatalog final : public ShardCatalog {
 
 std::shared_ptr<const Catalog> open_tfrecords(std::vector<DataFile> files,
                                               const OpenOptions& options) {
-  DataInfo info = with_classes_beside(files.front(), {.format = "tfrecord"});
-  return std::make_shared<TfRecordCatalog>(std::move(files), std::move(info), options.limits);
+  DataInfo info{.format = "tfrecord"};
+  return std::make_shared<TfRecordCatalog>(std::move(files), std::move(info), options);
 }
 
 std::string as_tfrecord(std::string_view payload) {

@@ -8,7 +8,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "stoker/pipeline/formats/labels.h"
 #include "stoker/pipeline/formats/shards.h"
 #include "stoker/pipeline/formats/webdataset_reader.h"
 #include "stoker/pipeline/io/text.h"
@@ -26,9 +25,9 @@ std::vector<std::string> files_of_sample(const Example& sample) {
 
 class WebDatasetCatalog final : public ShardCatalog {
  public:
-  WebDatasetCatalog(std::vector<DataFile> files, DataInfo info, const Limits& limits)
-      : ShardCatalog(std::move(files), std::move(info), limits) {
-    take_samples();
+  WebDatasetCatalog(std::vector<DataFile> files, DataInfo info, const OpenOptions& options)
+      : ShardCatalog(std::move(files), std::move(info), options.limits) {
+    take_samples(options.stop);
     if (!info_.samples.empty()) usual_ = files_of_sample(Example(info_.samples[0].bytes.text()));
   }
 
@@ -50,16 +49,19 @@ class WebDatasetCatalog final : public ShardCatalog {
 
 std::shared_ptr<const Catalog> open_webdataset(std::vector<DataFile> files,
                                                const OpenOptions& options) {
-  DataInfo info = with_classes_beside(files.front(),
-                                      {.format = "webdataset", .encoding = Encoding::webdataset});
-  return std::make_shared<WebDatasetCatalog>(std::move(files), std::move(info), options.limits);
+  DataInfo info{.format = "webdataset", .encoding = Encoding::webdataset};
+  return std::make_shared<WebDatasetCatalog>(std::move(files), std::move(info), options);
 }
 
 void throw_missing_file(const Example& sample, std::string_view wanted) {
+  const bool may_be_optional = wanted.starts_with('.') && wanted != ".cls";
   throw DataError(fmt::format(
       "the sample '{}' has no {}, only .{}. A sample's files must be neighbours in the archive "
-      "(tar --sort=name), and their key ends at the name's first dot.",
-      sample.at(sample_key).as_bytes(), wanted, fmt::join(files_of_sample(sample), ", .")));
+      "(tar --sort=name), and their key ends at the name's first dot.{}",
+      sample.at(sample_key).as_bytes(), wanted, fmt::join(files_of_sample(sample), ", ."),
+      may_be_optional ? " If some samples have none, give it a default, as in "
+                        "--features='jpg:bytes,txt:bytes='."
+                      : ""));
 }
 
 template <class Number>

@@ -6,15 +6,15 @@
 #include <memory>
 #include <optional>
 #include <system_error>
-#include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
+#include <dirent.h>
 #include <fmt/format.h>
 #include <glob.h>
 #include <sys/stat.h>
 
-#include "stoker/pipeline/io/remote/command.h"
-#include "stoker/pipeline/io/remote/http.h"
+#include "stoker/pipeline/io/remote/listing.h"
 #include "stoker/pipeline/io/remote/names.h"
 #include "stoker/pipeline/io/text.h"
 #include "stoker/pipeline/io/windows_paths.h"
@@ -66,8 +66,29 @@ std::string with_shards_as_range(const std::string& pattern) {
                      pattern.substr(end));
 }
 
-std::vector<std::string> match_wildcards(const std::string& pattern) {
+// What a pattern has come to so far.
+struct Expansion {
+  std::stop_token stop;
+  std::vector<std::string> paths;
+  std::vector<std::string> globs;
+};
+
+// glob has no way to be cancelled, so it is given folders that end when `stop` is requested.
+void read_folders_until(const std::stop_token& stop, glob_t& found) {
+  thread_local const std::stop_token* current = nullptr;
+  current = &stop;
+  found.gl_opendir = [](const char* path) -> void* { return opendir(path); };
+  found.gl_readdir = [](void* folder) {
+    return current->stop_requested() ? nullptr : readdir(static_cast<DIR*>(folder));
+  };
+  found.gl_closedir = [](void* folder) { closedir(static_cast<DIR*>(folder)); };
+  found.gl_stat = [](const char* path, struct stat* status) { return stat(path, status); };
+  found.gl_lstat = [](const char* path, struct stat* status) { return lstat(path, status); };
+}
+
+std::vector<std::string> match_wildcards(const std::string& pattern, const std::stop_token& stop) {
   glob_t found{};
+  read_folders_until(stop, found);
   const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
   // A folder that cannot be listed may hold data. glob's callback has no other way to say which.
   thread_local std::string problem;
@@ -78,7 +99,9 @@ std::vector<std::string> match_wildcards(const std::string& pattern) {
                           std::generic_category().message(error));
     return 1;
   };
-  const int result = glob(pattern.c_str(), GLOB_TILDE | GLOB_NOSORT, on_error, &found);
+  const int result =
+      glob(pattern.c_str(), GLOB_TILDE | GLOB_NOSORT | GLOB_ALTDIRFUNC, on_error, &found);
+  check_not_stopped(stop);
   if (result == GLOB_ABORTED) throw ConfigError(problem);
   if (result != 0) return {};
   std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
@@ -118,9 +141,10 @@ std::string with_folder_escaped(const std::string& pattern) {
   throw ConfigError(message);
 }
 
-void expand(const std::string& member, const std::string& pattern, std::vector<std::string>& out) {
+void expand(const std::string& member, const std::string& pattern, Expansion& out) {
+  check_not_stopped(out.stop);
   if (exists(member)) {
-    out.push_back(member);
+    out.paths.push_back(member);
     return;
   }
   for (std::size_t open = 0; (open = member.find('{', open)) != std::string::npos; ++open) {
@@ -132,23 +156,30 @@ void expand(const std::string& member, const std::string& pattern, std::vector<s
     }
     if (!members.empty()) return;
   }
-  const std::vector<std::string> paths = match_wildcards(with_folder_escaped(member));
-  out.insert(out.end(), paths.begin(), paths.end());
-  if (!paths.empty()) return;
+  const std::string glob = with_folder_escaped(member);
+  const std::vector<std::string> paths = match_wildcards(glob, out.stop);
+  if (!paths.empty()) {
+    out.paths.insert(out.paths.end(), paths.begin(), paths.end());
+    // The matches begin with the home folder's own name.
+    const bool at_home = glob.starts_with("~/") && !exists("~");
+    out.globs.push_back(
+        at_home ? escape_pattern(match_wildcards("~", out.stop).at(0)) + glob.substr(1) : glob);
+    return;
+  }
   const std::string range = with_shards_as_range(member);
   if (range == member) throw_no_match(member, pattern);
   expand(range, pattern, out);
 }
 
 // A backslash escapes a wildcard, unless nothing matches that way.
-std::vector<std::string> paths_of(const std::string& pattern) {
-  std::vector<std::string> paths;
+Expansion paths_of(const std::string& pattern, const std::stop_token& stop) {
+  Expansion paths{stop};
   try {
     expand(pattern, pattern, paths);
   } catch (const ConfigError&) {
     const std::string native = native_path(pattern);
     if (native == pattern || pattern.find("://") != std::string::npos) throw;
-    paths.clear();
+    paths = {stop};
     try {
       expand(native, native, paths);
     } catch (const ConfigError& error) {
@@ -196,28 +227,6 @@ std::vector<std::string> remote_members_of(std::string pattern) {
   return members;
 }
 
-// The files whose `path` is still what the user typed, with all its secrets.
-void look_up_remote(std::vector<DataFile>& files, const std::vector<std::size_t>& typed,
-                    const RemoteOptions& options) {
-  std::vector<std::string> urls;
-  for (const std::size_t i : typed) {
-    if (is_url(files[i].path)) urls.push_back(files[i].path);
-  }
-  const std::vector<std::shared_ptr<const Remote>> listed = list_urls(urls, options);
-  auto next = listed.begin();
-  std::unordered_map<std::string, std::size_t> namesakes;
-  for (const std::size_t i : typed) {
-    DataFile& file = files[i];
-    file.remote = is_url(file.path) ? *next++ : command_output(file.path);
-    file.size = file.remote->facts().size.value_or(0);
-    file.path = without_secrets(file.path);
-    // As when they differ only in their queries.
-    if (const std::size_t count = ++namesakes[file.path]; count > 1) {
-      file.path += fmt::format("#{}", count);
-    }
-  }
-}
-
 // False for a pipe, a socket or a device.
 bool add(const std::string& path, Matches& matches) {
   struct stat status{};
@@ -247,11 +256,13 @@ bool walk(const std::string& folder, std::vector<fs::path> above,
 
 }  // namespace
 
-Matches expand_patterns(std::span<const std::string> patterns, const RemoteOptions& remote) {
+Matches expand_patterns(std::span<const std::string> patterns, const RemoteOptions& remote,
+                        const std::stop_token& stop) {
   const std::string here = fs::current_path();
   Matches matches;
   std::unordered_set<std::string> seen;
   std::vector<std::size_t> typed;
+  std::vector<std::string> globs;
   const auto add_remote = [&](const std::string& pattern) {
     for (std::string& member : remote_members_of(pattern)) {
       if (!seen.insert(member).second) continue;
@@ -260,7 +271,10 @@ Matches expand_patterns(std::span<const std::string> patterns, const RemoteOptio
     }
   };
   const auto add_local = [&](const std::string& pattern) {
-    for (const std::string& path : paths_of(pattern)) {
+    Expansion found = paths_of(pattern, stop);
+    globs = std::move(found.globs);
+    for (const std::string& path : found.paths) {
+      check_not_stopped(stop);
       if (seen.insert(absolute_path(path, here)).second && !add(path, matches)) {
         throw ConfigError(fmt::format("'{}' is neither a file nor a folder", path));
       }
@@ -269,11 +283,21 @@ Matches expand_patterns(std::span<const std::string> patterns, const RemoteOptio
   for (const std::string& pattern : patterns) {
     const Matches::Share before{matches.files.size(), matches.folders.size()};
     is_remote_pattern(pattern) ? add_remote(pattern) : add_local(pattern);
-    matches.shares.push_back(
-        {matches.files.size() - before.files, matches.folders.size() - before.folders});
+    matches.shares.push_back({matches.files.size() - before.files,
+                              matches.folders.size() - before.folders, std::exchange(globs, {})});
   }
-  look_up_remote(matches.files, typed, remote);
+  look_up_remote_files(matches.files, typed, remote, stop);
   return matches;
+}
+
+void check_not_stopped(const std::stop_token& stop) {
+  if (stop.stop_requested()) throw Cancelled("the search for the data was cancelled");
+}
+
+std::string dead_link_target(const DataFile& file) {
+  if (file.size != 0 || file.modified != 0 || file.remote || exists(file.path)) return "";
+  std::error_code no_link;
+  return fs::read_symlink(file.path, no_link);
 }
 
 void drop_repeats(std::vector<DataFile>& files) {
@@ -293,18 +317,28 @@ std::string escape_pattern(std::string_view path) {
   return escaped;
 }
 
-Matches list_folder(const std::string& folder) {
+Matches list_folder(const std::string& folder, const std::stop_token& stop) {
+  Matches matches;
   std::vector<std::string> paths;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
        entry.increment(error)) {
+    check_not_stopped(stop);
     const std::string name = entry->path().filename();
-    if (!name.starts_with('.') && name != "__MACOSX") paths.push_back(entry->path());
+    if (!name.starts_with('.') && name != "__MACOSX") {
+      paths.push_back(entry->path());
+    } else if (std::error_code unknown; entry->is_directory(unknown)) {
+      matches.hidden_folders.push_back(entry->path());
+    } else {
+      ++matches.hidden_files;
+    }
   }
   if (error) throw DataError({.file = folder}, "the folder cannot be listed: " + error.message());
   std::ranges::sort(paths);
-  Matches matches;
-  for (const std::string& path : paths) add(path, matches);
+  for (const std::string& path : paths) {
+    check_not_stopped(stop);
+    if (!add(path, matches)) ++matches.hidden_files;
+  }
   return matches;
 }
 
@@ -323,7 +357,7 @@ std::string absolute_path(const std::string& path, const std::string& folder) {
 }
 
 std::string full_name(const DataFile& file, const std::string& folder) {
-  return file.remote ? file.path : absolute_path(file.path, folder);
+  return file.remote ? private_name(file) : absolute_path(file.path, folder);
 }
 
 std::string lower_case_extension(const std::string& path) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,9 +19,15 @@ struct Matches {
   struct Share {
     std::size_t files = 0;
     std::size_t folders = 0;
+    /// The wildcards that gave them, once ranges were expanded.
+    std::vector<std::string> globs;
   };
   /// How many of them each pattern gave, in turn. Empty for the listing of a folder.
   std::vector<Share> shares;
+
+  /// What the listing of a folder leaves out: hidden things, and what is no file or folder.
+  std::size_t hidden_files = 0;
+  std::vector<std::string> hidden_folders;
 };
 
 /// A path that exists is taken as it is. Anything else may have `{000..127}` and `{a,b}` ranges, a
@@ -30,7 +37,14 @@ struct Matches {
 ///
 /// A pattern that begins with `http://`, `https://` or `pipe:` names remote files, and has ranges
 /// but no wildcards. So patterns must be the user's own text, or have passed `escape_pattern`.
-Matches expand_patterns(std::span<const std::string> patterns, const RemoteOptions& remote = {});
+Matches expand_patterns(std::span<const std::string> patterns, const RemoteOptions& remote = {},
+                        const std::stop_token& stop = {});
+
+/// Throws Cancelled if `stop` was requested.
+void check_not_stopped(const std::stop_token& stop);
+
+/// Where a listed file points, if it is a link to nothing. Otherwise empty.
+std::string dead_link_target(const DataFile& file);
 
 /// Keeps the first mention of each path, as when a file is named both by itself and by its folder.
 void drop_repeats(std::vector<DataFile>& files);
@@ -39,7 +53,7 @@ void drop_repeats(std::vector<DataFile>& files);
 std::string escape_pattern(std::string_view path);
 
 /// A folder's own files and folders, sorted by their bytes, without the hidden ones.
-Matches list_folder(const std::string& folder);
+Matches list_folder(const std::string& folder, const std::stop_token& stop = {});
 
 /// Calls `visit` with the files of a folder, and then of each below it, until it returns false. A
 /// link back to a folder above is not followed. Returns whether it came to the end.

@@ -1,7 +1,10 @@
 #include "stoker/python/binding/input.h"
 
+#include <chrono>
+#include <future>
 #include <optional>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -10,6 +13,7 @@
 #include <nanobind/stl/string.h>
 
 #include "stoker/pipeline/flags/input_flags.h"
+#include "stoker/pipeline/layout/class_names.h"
 #include "stoker/pipeline/lc0/settings.h"
 #include "stoker/python/binding/chain.h"
 
@@ -22,12 +26,35 @@ std::vector<std::string> from_texts(const nb::list& texts) {
   return strings;
 }
 
+// Runs `work` on a thread of its own, so that this one can raise what a signal's handler does. That
+// stops the work, and waits for it to end.
+template <class Work>
+auto interruptible(const Work& work) {
+  const Unlocked unlocked;
+  std::packaged_task<std::invoke_result_t<Work, std::stop_token>(std::stop_token)> task(work);
+  auto result = task.get_future();
+  std::stop_source source;
+  const std::jthread thread([&] { task(source.get_token()); });
+  try {
+    while (result.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
+      const Relocked locked;
+      check_signals();
+    }
+  } catch (...) {
+    source.request_stop();
+    throw;
+  }
+  return result.get();
+}
+
 Data open(const nb::list& patterns, nb::handle split, const nb::list& flags) {
   const std::vector<std::string> paths = from_texts(patterns);
-  const InputOptions given = parse_input_options(from_texts(flags));
-  const OpenOptions options{from_text(split), given.format, given.limits, given.remote};
-  const Unlocked unlocked;
-  return {open_data(paths, options)};
+  OpenOptions options = detail::open_options_of(parse_input_options(from_texts(flags)));
+  options.split = from_text(split);
+  return {interruptible([&](const std::stop_token& stop) {
+    options.stop = stop;
+    return open_data(paths, options);
+  })};
 }
 
 nb::list files_of(const Data& data) {
@@ -36,10 +63,16 @@ nb::list files_of(const Data& data) {
   return paths;
 }
 
-nb::list class_names_of(const Data& data) {
+nb::list class_names_of(const Data& data, std::int64_t labels_offset) {
   nb::list names;
-  for (const std::string& name : data.catalog->info().class_names) names.append(to_text(name));
+  for (const std::string& name :
+       detail::names_after_offset(data.catalog->info().class_names, labels_offset))
+    names.append(to_text(name));
   return names;
+}
+
+nb::str passed_over_notice_of(const Data& data) {
+  return to_text(data.catalog->layout().passed_over_notice());
 }
 
 // The command line's pipeline, for one pass after another.
@@ -66,11 +99,12 @@ class Passes {
     if (options.cache == "memory" && options.memory_budget == automatic) {
       options.memory_budget = detail::default_memory_budget();  // See KeptCache.
     }
-    const Input input = [&] {
-      const Unlocked unlocked;
-      return detail::make_pass(options, find_data(options), std::nullopt);
-    }();
-    if (input.options.shard == Shard::files && options.is_training &&
+    const Input input = interruptible([&](const std::stop_token& stop) {
+      InputOptions cancellable = options;
+      cancellable.stop = stop;
+      return detail::make_pass(cancellable, find_data(cancellable), std::nullopt);
+    });
+    if (input.options.shard == Shard::files && input.options.is_training &&
         input.options.num_epochs != endless) {
       throw ConfigError(
           "with shard='files' the workers' epochs differ in length, so the others would wait for "
@@ -119,6 +153,13 @@ class Passes {
     facts["data"] = Data{input.data};
     facts["batch_size"] = options.batch_size;
     facts["num_clones"] = options.num_clones;
+    facts["split"] = to_text(input.data->layout().splits_read());
+    facts["is_training"] = static_cast<bool>(options.is_training);
+    facts["labels_offset"] = options.labels_offset;
+    facts["validation_split"] = options.validation_split;
+    facts["split_by"] = to_text(options.split_by.empty() ? "content" : options.split_by);
+    const Encoding encoding = input.data->info().encoding;
+    facts["splits_by_name"] = encoding == Encoding::image || encoding == Encoding::lc0;
     facts["seed"] = options.seed;
     facts["num_epochs"] = *options.num_epochs;
     facts["drop_remainder"] = options.drop_remainder;
@@ -142,7 +183,10 @@ class Passes {
 }  // namespace
 
 void bind_input(nb::module_& module) {
-  nb::class_<Data>(module, "Data").def("files", files_of).def("class_names", class_names_of);
+  nb::class_<Data>(module, "Data")
+      .def("files", files_of)
+      .def("class_names", class_names_of)
+      .def("passed_over_notice", passed_over_notice_of);
   module.def("open_data", open);
   nb::class_<Passes>(module, "Passes")
       .def(nb::init<const nb::list&>())

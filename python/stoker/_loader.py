@@ -13,6 +13,7 @@ from stoker._errors import ConfigError, DataError, StateMismatch
 from stoker._flow import Batch
 from stoker._options import Options, as_flags
 from stoker._plan import Plan
+from stoker._sources import log_passed_over
 from stoker._stages import Stage
 from stoker._stream import OnSkip, Stream
 from stoker.image import Normalize
@@ -54,6 +55,8 @@ class BaseLoader(Generic[T]):
             int(task) if task else None, int(replicas) if replicas else None, self._known_worker()
         )
         self._facts = self._passes.open(*self._worker, self._one_epoch_by_default)
+        if self._worker.task == 0:
+            log_passed_over(self._facts["data"])
 
     def _known_worker(self) -> _workers.Worker | None:
         return None
@@ -74,8 +77,18 @@ class BaseLoader(Generic[T]):
 
     @property
     def class_names(self) -> list[str]:
-        """By label, before `labels_offset`. Empty when the data names no classes."""
-        return self._facts["data"].class_names()
+        """By the label that batches have. Empty when the data names no classes."""
+        return self._facts["data"].class_names(self._facts["labels_offset"])
+
+    @property
+    def split(self) -> str:
+        """The name of the split that it reads. Empty when the data has none."""
+        return self._facts["split"]
+
+    @property
+    def is_training(self) -> bool:
+        """Whether it augments. By default it does, unless it reads a test or validation split."""
+        return self._facts["is_training"]
 
     @functools.cached_property
     def files(self) -> list[str]:
@@ -141,7 +154,25 @@ class BaseLoader(Generic[T]):
         """
         epoch, position = self._cursor.saved()
         seed = self._facts["seed"]
-        return {"version": _STATE_VERSION, "seed": seed, "epoch": epoch, "position": position}
+        state = {"version": _STATE_VERSION, "seed": seed, "epoch": epoch, "position": position}
+        return state | self._holdout()
+
+    def _holdout(self) -> dict[str, Any]:
+        names = ("validation_split", "split_by") if self._facts["validation_split"] else ()
+        return {name: self._facts[name] for name in names}
+
+    def _check_holdout(self, state: Mapping[str, Any]) -> None:
+        """Between two loops a state has no position, which would say what was held out."""
+        own = self._holdout()
+        saved = {name: state[name] for name in ("validation_split", "split_by") if name in state}
+        if saved and saved != own:
+            now = own or "no validation_split"
+            raise StateMismatch(f"the state was saved with {saved}, but this loader has {now}")
+        if own and not saved and own["split_by"] != "name" and not self._facts["splits_by_name"]:
+            raise StateMismatch(
+                "the state has no validation_split, or is from a release that held records out by "
+                "their files' names. Pass split_by='name' for that."
+            )
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next loop go on from there."""
@@ -156,6 +187,7 @@ class BaseLoader(Generic[T]):
                 f"the state was saved with seed={state['seed']}, but this loader has "
                 f"seed={self._facts['seed']}"
             )
+        self._check_holdout(state)
         epoch, position = whole("the state's epoch", state["epoch"]), state["position"]
         if position is not None:  # A state that does not fit is refused here, not in the loop.
             self._native_plan(epoch).build().start(position, None).close()

@@ -1,5 +1,6 @@
 """Where a chain of verbs begins."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, Protocol, TypeVar, Unpack
 
@@ -21,18 +22,23 @@ class Indexed(Protocol[T]):
     def __getitem__(self, index: int, /) -> T: ...
 
 
+def log_passed_over(data: _core.Data) -> None:
+    if notice := data.passed_over_notice():
+        logging.getLogger("stoker").warning("%s", notice)
+
+
 def read(
     data: Paths,
     *,
     num_epochs: Epochs = 1,
     interleave: int = 16,
     num_readers: Auto = "auto",
-    split: str = "train",
+    split: str = "auto",
     **reading: Unpack[ReadingOptions],
 ) -> Dataset:
     """The records of files, folders, globs, `name@N`, `{000..127}` ranges, URLs or commands.
 
-    `split` chooses in a folder that has several, as train/ and val/.
+    `split` chooses where there are several: by default the training split, or "all".
     """
     settings = (
         epochs(num_epochs),
@@ -42,6 +48,7 @@ def read(
     if unknown := reading.keys() - ReadingOptions.__annotations__.keys():
         raise TypeError(f"read() has no option {min(unknown)!r}")
     found = _core.open_data(paths(data), split, as_flags(None, reading))
+    log_passed_over(found)
     return Dataset(Plan(lambda _: _core.read(found, *settings)))
 
 

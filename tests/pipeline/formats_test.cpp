@@ -310,7 +310,9 @@ TEST(Finding, NeverDropsOrRepeatsWhatWasNamed) {
   EXPECT_THAT(message_of<ConfigError>([&] { files("records/a", "pets"); }),
               AllOf(HasSubstr("has TFRecords"), HasSubstr("has images")));
   EXPECT_THROW(files("records", "pets/*/*"), ConfigError);
-  EXPECT_THAT(message_of<DataError>([&] { files("records", "nested"); }), HasSubstr("nested: "));
+  EXPECT_EQ(files("records", "nested"), 2);
+  write_file(folder / "notes/a.csv", "x");
+  EXPECT_THAT(message_of<DataError>([&] { files("records", "notes"); }), HasSubstr("notes: "));
   EXPECT_EQ(files("records", "records/a"), 1);
   EXPECT_EQ(files("pets", "pets/cat/a.jpg"), 1);
 
@@ -407,10 +409,7 @@ TEST(Labels, AreReadAsPeopleSaveThem) {
   EXPECT_THAT(names("\xef\xbb\xbf"
                     "1: b:é \r\n\r\n0:a\r\n"),
               ElementsAre("a", "b:é"));
-  EXPECT_THAT(names("\xff\xfe"
-                    "1\0:\0\xe9\0"s),
-              ElementsAre("0", "é"));
-  EXPECT_THAT(names("cat\rcaf\xe9"), ElementsAre("cat", "café"));
+  EXPECT_THAT(names("cat\rcafé"), ElementsAre("cat", "café"));
   EXPECT_THAT(message_of<ConfigError>([&] { names("0:a\n0:b"); }),
               HasSubstr("line 2: label 0 is named twice"));
   EXPECT_THAT(message_of<ConfigError>([&] { names("0:a\nb"); }), HasSubstr("line 2"));

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "stoker/pipeline/layout/search.h"
+
+namespace stoker::detail {
+
+/// What one pattern matched.
+struct Matched {
+  std::string pattern;
+  /// The wildcards that it came to, once its ranges were expanded.
+  std::vector<std::string> globs;
+  std::vector<DataFile> files;
+  /// Text that was matched beside other things. It is data only if the format turns out to be text.
+  std::vector<DataFile> texts;
+  std::vector<Folder*> folders;
+  /// Whether it has one match, which the user therefore means.
+  bool is_single = false;
+};
+
+/// One for each pattern, without the side files and systems' folders, which are counted.
+std::vector<Matched> sort_matches(std::span<const std::string> patterns, Matches matches,
+                                  Search& search);
+
+/// The format that the options name, or else the one of all the matches. Throws ConfigError if they
+/// have several, and DataError if they have none that is known.
+const Format& detect_format(std::span<const Matched> all, Search& search);
+
+}  // namespace stoker::detail

@@ -1,0 +1,282 @@
+#include "stoker/pipeline/layout/record_files.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <iterator>
+#include <set>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "stoker/pipeline/formats/partners.h"
+#include "stoker/pipeline/formats/side_files.h"
+#include "stoker/pipeline/layout/shard_series.h"
+
+namespace stoker::detail {
+namespace {
+
+// Each before those below it, and once however many links lead to it.
+void gather_folders(Folder& folder, std::span<Folder* const> without,
+                    std::set<std::pair<std::uint64_t, std::uint64_t>>& seen,
+                    std::vector<Folder*>& all) {
+  if (std::ranges::count(without, &folder) > 0 || !seen.insert(folder.identity()).second) return;
+  all.push_back(&folder);
+  for (Folder* below : folder.folders()) {
+    if (below->name() != "lost+found") gather_folders(*below, without, seen, all);
+  }
+}
+
+// Shards in several folders are one data set, unless each folder looks whole by itself.
+bool are_several_data_sets(std::span<Folder* const> folders, const Format& format) {
+  std::size_t with_data = 0;
+  std::size_t with_labels = 0;
+  bool repeats_a_shard = false;
+  std::set<std::string_view> shards;
+  for (Folder* folder : folders) {
+    if (folder != folders[0] && has_split_folders(*folder, format)) return true;
+    if (!folder->has_own(format)) continue;
+    ++with_data;
+    with_labels += folder->labels_file().empty() ? 0 : 1;
+    for (const DataFile& file : folder->files())
+      repeats_a_shard |= is_in_series(file) && !shards.insert(file_name(file)).second;
+  }
+  return with_data > 1 &&
+         (repeats_a_shard || with_labels > 1 || format.word == "idx" || format.word == "cifar");
+}
+
+// The splits that the names show, in the order of their roles. Files of none come last.
+std::vector<DataLayout::Split> splits_by_role(std::span<const FileSplit> names,
+                                              const std::string& place) {
+  using enum SplitRole;
+  std::vector<DataLayout::Split> splits;
+  for (const SplitRole role : {train, validation, test, other}) {
+    if (std::ranges::find(names, role, &FileSplit::role) != names.end())
+      splits.push_back({.name = to_string(role), .role = role, .path = place});
+  }
+  return splits;
+}
+
+}  // namespace
+
+bool RecordFiles::is_arrays() const {
+  return format_->word == "idx" || format_->word == "cifar" || format_->word == "npy" ||
+         format_->word == "arrays";
+}
+
+std::vector<DataFile> RecordFiles::take(Folder& top, std::span<Folder* const> without,
+                                        Folder* beside) {
+  std::vector<Folder*> folders;
+  if (search_->is_plain() && !format_->nests) {
+    folders = {&top};
+  } else {
+    std::set<std::pair<std::uint64_t, std::uint64_t>> seen;
+    gather_folders(top, without, seen, folders);
+  }
+  if (!format_->nests && without.empty() && are_several_data_sets(folders, *format_))
+    refuse_data_sets(top, *format_, *search_);
+
+  std::vector<std::vector<DataFile>> own;
+  std::set<std::string> kinds_of_name;
+  for (Folder* folder : folders) {
+    own.push_back(folder->holds(*format_) || format_->nests ? folder->take_records(*format_)
+                                                            : std::vector<DataFile>());
+    if (folders.size() == 1 || format_->nests) continue;
+    for (const DataFile& file : own.back()) kinds_of_name.insert(without_digits(file_name(file)));
+  }
+  // A folder whose shards are all damaged is known by their names, or by having been named itself.
+  const bool has_any = top.holds(*format_);
+  const auto is_like_others = [&](const DataFile& file) {
+    return !has_any || kinds_of_name.contains(without_digits(file_name(file)));
+  };
+  std::vector<DataFile> files;
+  for (std::size_t i = 0; i < folders.size(); ++i) {
+    if (own[i].empty() && (has_any || i == 0)) own[i] = folders[i]->take_unknown(is_like_others);
+    if (own[i].empty()) {
+      if (!format_->nests) folders[i]->check_links();
+      continue;
+    }
+    labels_.by_folder[folder_of(own[i][0])] = nearest_labels_file(folders[i], beside);
+    std::ranges::move(own[i], std::back_inserter(files));
+  }
+  return files;
+}
+
+// A held-out split takes the labels of the training split, even if that is not read.
+void RecordFiles::follow_training(Folder* train) {
+  while (train != nullptr && labels_.first.empty()) {
+    labels_.first = train->labels_file();
+    const std::vector<Folder*> below = train->folders();
+    train = below.size() == 1 ? below[0] : nullptr;
+  }
+}
+
+void RecordFiles::add_splits(std::span<const SplitFolder> folders, const std::string& place) {
+  std::vector<DataLayout::Split> splits;
+  for (const SplitFolder& one : folders) splits.push_back(one.split);
+  search_->choose(splits, place, /*can_merge=*/true);
+  for (std::size_t i = 0; i < splits.size(); ++i) {
+    Folder& folder = *folders[i].folder;
+    if (splits[i].role == SplitRole::train && !splits[i].is_read) follow_training(&folder);
+    if (!splits[i].is_read) {
+      if (folders[i].without.empty()) folder.mark(Folder::Use::other_split);
+      continue;
+    }
+    std::vector<DataFile> files = take(folder, folders[i].without, nullptr);
+    if (!search_->is_plain()) check_series(files, std::nullopt, splits[i].name);
+    splits[i].files = files.size();
+    std::ranges::move(files, std::back_inserter(found_));
+  }
+  search_->add(splits);
+}
+
+// As with EMNIST, or with two of Slim's data sets in one folder. The names of .npy files begin with
+// what they hold, as x_train does.
+void RecordFiles::check_one_data_set(std::span<const DataFile> files,
+                                     std::span<const FileSplit> names) const {
+  if (search_->is_plain() || format_->word == "npy" || format_->word == "arrays") return;
+  std::map<std::string, std::set<SplitRole>> roles;
+  std::map<std::string, std::string> folders;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (names[i].role == SplitRole::none || without_digits(names[i].prefix) != names[i].prefix)
+      continue;
+    roles[names[i].prefix].insert(names[i].role);
+    folders.try_emplace(names[i].prefix, folder_of(files[i]));
+  }
+  std::erase_if(roles, [](const auto& prefix) { return prefix.second.size() < 2; });
+  if (roles.size() < 2 || files[0].remote) return;
+  std::vector<Reading> readings;
+  Reading all{"all of them together"};
+  for (const auto& [prefix, found] : roles) {
+    // With no prefix, the letters are those that splits' names begin with.
+    const std::string pattern = escape_pattern(folders[prefix] + prefix) + "[tTvVdDeEhH]*";
+    readings.push_back({"the files " + prefix + "*", "", {pattern}});
+    all.patterns.push_back(pattern);
+  }
+  readings.push_back(std::move(all));
+  search_->refuse(fmt::format("the names of the files in {} show several data sets, each with "
+                              "splits of its own.",
+                              folders.begin()->second.empty() ? "." : folders.begin()->second),
+                  std::move(readings));
+}
+
+std::vector<DataFile> RecordFiles::choose_by_name(std::vector<DataFile> files,
+                                                  const std::string& place,
+                                                  std::optional<EnclosingSplit> whole,
+                                                  Globs globs) {
+  const std::string wanted = search_->named_split();
+  const bool has_names = !format_->nests && (!search_->is_plain() || !wanted.empty());
+  std::vector<FileSplit> names =
+      has_names ? splits_of_files(files) : std::vector<FileSplit>(files.size());
+  check_one_data_set(files, names);
+  // A split of another name, such as "extra", is the files that have that word.
+  const bool is_other = has_names && !wanted.empty() && !split_of_folder(wanted).is_plain();
+  for (std::size_t i = 0; is_other && i < files.size(); ++i) {
+    if (has_word(file_name(files[i]), wanted)) names[i].role = SplitRole::other;
+  }
+  std::vector<DataLayout::Split> splits = splits_by_role(names, place);
+  if (!splits.empty() && splits.back().role == SplitRole::other) splits.back().name = wanted;
+  const auto unnamed = std::ranges::find(names, SplitRole::none, &FileSplit::role);
+
+  // Converters call any shards train-*, so a folder's name counts for more than one split's.
+  const bool is_whole = whole && splits.size() < 2 && (splits.empty() || whole->has_others);
+  const bool only_training = splits.size() == 1 && splits[0].role == SplitRole::train;
+  if (is_whole) {
+    splits = {whole->split};
+    follow_training(whole->train);
+    std::ranges::fill(names, FileSplit{whole->split.role});
+  } else if (splits.empty() || (unnamed != names.end() && ((only_training && wanted.empty()) ||
+                                                           search_->reads_all_splits()))) {
+    search_->choose_unsplit(place);
+    if (!search_->is_plain()) check_series(files, globs, "");
+    return files;
+  } else if (unnamed != names.end()) {
+    const std::string& odd = files[unnamed - names.begin()].path;
+    if (splits[0].role != SplitRole::train) {
+      splits.insert(splits.begin(), {.name = "train", .role = SplitRole::train, .path = place});
+      for (FileSplit& name : names)
+        name.role = name.role == SplitRole::none ? SplitRole::train : name.role;
+    }
+    if (wanted.empty()) refuse_unnamed(odd, splits);
+  }
+  search_->choose(splits, place, /*can_merge=*/true);
+  std::vector<DataFile> chosen = files_of_splits(std::move(files), names, splits);
+  if (!search_->is_plain())
+    check_series(chosen, globs,
+                 splits.size() > 1 && !search_->reads_all_splits()
+                     ? std::ranges::find(splits, true, &DataLayout::Split::is_read)->name
+                     : "");
+  search_->add(splits);
+  return chosen;
+}
+
+void RecordFiles::refuse_unnamed(const std::string& file,
+                                 std::span<const DataLayout::Split> splits) const {
+  std::vector<Reading> readings;
+  for (const DataLayout::Split& split : splits) readings.push_back(reading_of_split(split.name));
+  readings.push_back({"all the files together", "--split=all"});
+  search_->refuse(
+      fmt::format("the name of {} says neither train nor test, as those of other files do.", file),
+      std::move(readings));
+}
+
+std::vector<DataFile> RecordFiles::files_of_splits(std::vector<DataFile> files,
+                                                   std::span<const FileSplit> names,
+                                                   std::span<DataLayout::Split> splits) {
+  std::vector<DataFile> chosen;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const auto split = std::ranges::find(splits, names[i].role, &DataLayout::Split::role);
+    if (split == splits.end()) {
+      pass_over(files[i], search_->layout());
+    } else if (split->is_read) {
+      ++split->files;
+      chosen.push_back(std::move(files[i]));
+    }
+  }
+  return chosen;
+}
+
+bool RecordFiles::add_folder(Folder& root) {
+  const FolderSplits found = find_splits(root, *format_, *search_);
+  if (!found.splits.empty()) {
+    add_splits(found.splits, found.base->path());
+    return true;
+  }
+  std::vector<DataFile> files = take(*found.base, {}, found.whole ? found.whole->base : nullptr);
+  if (files.empty()) return false;
+  std::ranges::move(choose_by_name(std::move(files), found.base->path(), found.whole, std::nullopt),
+                    std::back_inserter(found_));
+  return true;
+}
+
+void RecordFiles::add_files(std::vector<DataFile> files, std::span<const std::string> globs) {
+  if (files.empty()) return;
+  const std::string folder = folder_of(files[0]);
+  const std::string place = folder.empty() ? "." : folder;
+  std::optional<EnclosingSplit> whole;
+  if (!files[0].remote && folder == folder_of(files.back())) whole = split_named(place, *search_);
+  // Files may lie in any folder, such as ~/dev, so its name counts only beside other splits.
+  if (whole && (!whole->has_others ||
+                (format_->nests && without_digits(whole->split.name) != whole->split.name)))
+    whole.reset();
+  for (const DataFile& file : files) {
+    const auto [entry, is_new] = labels_.by_folder.try_emplace(folder_of(file));
+    if (!is_new || file.remote) continue;
+    entry->second = labels_beside(file.path);
+    if (entry->second.empty() && whole) entry->second = whole->base->labels_file();
+  }
+  const std::string name = files.size() == 1 ? files[0].path : place;
+  std::ranges::move(choose_by_name(std::move(files), name, whole, globs),
+                    std::back_inserter(named_));
+}
+
+std::shared_ptr<const Catalog> RecordFiles::open() && {
+  std::ranges::move(found_, std::back_inserter(named_));
+  if (named_.empty()) return nullptr;
+  drop_repeats(named_);
+  if (is_arrays()) search_->layout().passed_over_files += drop_compressed_copies(named_);
+  OpenOptions options = search_->options();
+  options.split.clear();
+  return with_class_names(format_->open(std::move(named_), options), labels_, *search_);
+}
+
+}  // namespace stoker::detail
