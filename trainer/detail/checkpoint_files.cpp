@@ -1,6 +1,7 @@
 #include "stoker/trainer/detail/checkpoint_files.h"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cstdlib>
 #include <fstream>
@@ -18,6 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view prefix = "checkpoint-";
+constexpr std::string_view hub_prefix = "models--";
 
 bool is_there(const fs::path& path) {
   std::error_code unreadable;
@@ -62,17 +64,38 @@ bool is_hub_name(const fs::path& path) {
          !text.ends_with('/') && !is_there(path.parent_path());
 }
 
+std::string variable_or(const std::string& name, const std::string& otherwise) {
+  const char* value = std::getenv(name.c_str());
+  return value != nullptr ? value : otherwise;
+}
+
+// With a leading ~, and then $NAME and ${NAME}, replaced as Python's os.path does it.
+std::string expanded(std::string path) {
+  if (path == "~" || path.starts_with("~/")) path.replace(0, 1, variable_or("HOME", "~"));
+  const auto in_name = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_';
+  };
+  for (std::size_t at = 0; (at = path.find('$', at)) != std::string::npos;) {
+    const bool braced = path[at + 1] == '{' && path.find('}', at) != std::string::npos;
+    const std::size_t begin = at + (braced ? 2 : 1);
+    std::size_t end = braced ? path.find('}', at) : begin;
+    while (!braced && in_name(path[end])) ++end;
+    const std::size_t length = end - at + (braced ? 1 : 0);
+    const std::string value = variable_or(path.substr(begin, end - begin), path.substr(at, length));
+    path.replace(at, length, value);
+    at += value.size();
+  }
+  return path;
+}
+
 // Where Hugging Face's clients put a model's weights.
 fs::path in_hub_cache(const fs::path& name) {
-  const auto variable = [](const char* key, const fs::path& otherwise) {
-    const char* value = std::getenv(key);
-    return value != nullptr ? fs::path(value) : otherwise;
-  };
-  const fs::path home = variable(
-      "HF_HOME", variable("XDG_CACHE_HOME", variable("HOME", "") / ".cache") / "huggingface");
-  const fs::path model =
-      variable("HF_HUB_CACHE", home / "hub") /
-      fmt::format("models--{}--{}", name.parent_path().string(), name.filename().string());
+  const std::string home =
+      expanded(variable_or("HF_HOME", variable_or("XDG_CACHE_HOME", "~/.cache") + "/huggingface"));
+  const fs::path cache =
+      expanded(variable_or("HF_HUB_CACHE", variable_or("HUGGINGFACE_HUB_CACHE", home + "/hub")));
+  const fs::path model = cache / fmt::format("{}{}--{}", hub_prefix, name.parent_path().string(),
+                                             name.filename().string());
   std::string revision;
   std::ifstream(model / "refs/main") >> revision;
   return model / "snapshots" / revision / "model.safetensors";
@@ -124,6 +147,16 @@ void remove_leftovers(const fs::path& folder) {
   }
 }
 
+std::string hub_name_of(const fs::path& file) {
+  const fs::path snapshots = fs::absolute(file).lexically_normal().parent_path().parent_path();
+  std::string name = snapshots.parent_path().filename();
+  if (snapshots.filename() != "snapshots" || !name.starts_with(hub_prefix)) return "";
+  name.erase(0, hub_prefix.size());
+  if (const std::size_t slash = name.find("--"); slash != std::string::npos)
+    name.replace(slash, 2, "/");
+  return name;
+}
+
 bool holds_tensorflow_checkpoint(const fs::path& folder) {
   return std::ranges::any_of(names_in(folder), [](const std::string& name) {
     return name.find(".ckpt") != std::string::npos;
@@ -154,8 +187,8 @@ fs::path resolve_checkpoint_path(const fs::path& path) {
   if (!is_hub_name(path)) throw ConfigError(fmt::format("there is no checkpoint at {}.", text));
   if (fs::path cached = in_hub_cache(path); is_there(cached)) return cached;
   throw ConfigError(fmt::format(
-      "there is no checkpoint at {}. If that names a model on Hugging Face, fetch it first with "
-      "`hf download`, or give the path of its model.safetensors.",
+      "there is no checkpoint at {0}. If that names a model on Hugging Face, fetch it first with "
+      "`hf download {0} config.json model.safetensors`, or give the path of its model.safetensors.",
       text));
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <vector>
 
 // The files of the checkpoints in a folder.
@@ -33,6 +34,10 @@ void remove_leftovers(const std::filesystem::path& folder);
 /// The folder or the file that a user's `--checkpoint_path` means. Throws ConfigError, which says
 /// what to do with weights in a format that Stoker does not read.
 std::filesystem::path resolve_checkpoint_path(const std::filesystem::path& path);
+
+/// The model's name, such as "timm/resnet18.a1_in1k", for a file in Hugging Face's cache, and else
+/// nothing.
+std::string hub_name_of(const std::filesystem::path& file);
 
 /// Whether TensorFlow has saved checkpoints there.
 bool holds_tensorflow_checkpoint(const std::filesystem::path& folder);
