@@ -78,12 +78,22 @@ Report report(const Evaluation& result, const Progress& progress, const Scoring&
   return report;
 }
 
+// Null where the data is refused. The plan then finds a part that the run held out, or says why.
+std::shared_ptr<const Catalog> find_if_plain(const InputOptions& input) {
+  try {
+    return find_data(input);
+  } catch (const ConfigError&) {
+    return nullptr;
+  }
+}
+
 class Eval final : public Command {
  public:
   std::string description() const override {
     return "Scores a checkpoint on every example once. The model, the recipe and the image size\n"
-           "come from the checkpoint, unless flags say otherwise. With --dataset_dir it takes the\n"
-           "place of TF-Slim's eval_image_classifier.py.\n\n"
+           "come from the checkpoint, unless flags say otherwise. Of the run's own data it scores\n"
+           "what the run held out. With --dataset_dir it takes the place of TF-Slim's\n"
+           "eval_image_classifier.py.\n\n"
            "  stoker eval --data=flowers-test/ --checkpoint_path=runs/resnet18-1\n"
            "  stoker eval --data=games.tar --checkpoint_path=network.pb.gz";
   }
@@ -105,9 +115,7 @@ class Eval final : public Command {
   Report run(const Flags& flags) override {
     InputOptions& input = request_.input;
     if (flags.given("num_clones")) request_.placement.num_clones = input.num_clones;
-    // What was held out is a part of the training data.
-    if (input.validation_split > 0 && !flags.given("dataset_split_name"))
-      input.dataset_split_name = "train";
+    request_.takes_run_split = !flags.given("validation_split");
     return team_.run(flags, input, [&](const Workers& workers) {
       if (workers.is_chief()) notice_parameter_servers(flags);
       return score(flags, workers);
@@ -122,8 +130,9 @@ class Eval final : public Command {
       request.on_notice = [](const std::string& text) { notice("Note: " + text); };
     if (!cfg_.empty())
       return scoring_of(lc0::plan_evaluation(request, lc0::read_config(cfg_).task));
-    const auto data = find_data(request.input);
-    if (data->info().encoding == Encoding::lc0) return scoring_of(lc0::plan_evaluation(request));
+    const std::shared_ptr<const Catalog> data = find_if_plain(request.input);
+    if (data && data->info().encoding == Encoding::lc0)
+      return scoring_of(lc0::plan_evaluation(request));
     return scoring_of(plan_evaluation(request, data));
   }
 
@@ -132,7 +141,7 @@ class Eval final : public Command {
     Meter meter("example", expected_examples(plan), batches_per_line);
     if (!workers.is_chief()) meter.hide();
     meter.say("Data: " + describe(plan.input));
-    if (workers.is_chief()) notice_doubts(*plan.input.data);
+    if (workers.is_chief()) notice_passed_over(*plan.input.data);
     meter.say(placement_line(plan.placement, team_words(workers, "MPI")));
     meter.say(plan.model_line);
     meter.report_skips_of(plan.input.run);

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "stoker/cli/command.h"
+#include "stoker/cli/input_report.h"
 #include "stoker/cli/tables.h"
 #include "stoker/cli/training/model_flags.h"
 #include "stoker/trainer/plan.h"
@@ -75,6 +76,10 @@ class Predict final : public Command {
                 "dataset_name",
                 "dataset_split_name",
                 "validation_split",
+                "split_by",
+                "layout",
+                "labels_file",
+                "flip",
                 "labels_offset",
                 "num_classes",
                 "on_error",
@@ -102,6 +107,7 @@ class Predict final : public Command {
     if (flags.given("num_clones")) request_.placement.num_clones = request_.input.num_clones;
     request_.on_notice = [](const std::string& text) { notice("Note: " + text); };
     EvaluationPlan plan = plan_prediction(request_);
+    notice_data(plan.input);
     notice(model_line(plan));
 
     Json problems = Json::array();

@@ -17,14 +17,9 @@ namespace stoker::cli {
 namespace {
 
 std::string data_words(const TrainingPlan& plan) {
-  const bool counts_itself =
-      detail::known_records(plan.input.options, *plan.input.data).has_value();
-  return fmt::format(
-      "{}{}, {}{}", counts_itself ? "" : counted(plan.census.records, "record") + " in ",
-      describe(plan.input), counted(static_cast<std::uint64_t>(plan.census.classes), "class"),
-      plan.validation_records == 0
-          ? ""
-          : ", and " + with_commas(plan.validation_records) + " to validate on");
+  const std::string data = describe(plan.input, plan.census);
+  if (plan.validation_records == 0) return data;
+  return data + ", and " + with_commas(plan.validation_records) + " to validate on";
 }
 
 Job classifier_job(TrainingPlan plan) {
@@ -72,7 +67,7 @@ class Train final : public Command {
     return team_.run(flags, request_.input, [&](const Workers& workers) {
       if (workers.is_chief()) notice_parameter_servers(flags);
       Job job = plan(flags, workers);
-      tracing_.start(job.input.run, workers.task());
+      tracing_.start(flags, job.input, workers.task());
       Report report = run_job(std::move(job), log_every_n_steps_);
       tracing_.finish(report);
       return report;
@@ -87,7 +82,7 @@ class Train final : public Command {
       request.on_notice = [](const std::string& text) { notice("Note: " + text); };
     const auto data = lc0_.cfg.empty() ? find_data(request.input) : nullptr;
     if (!data || data->info().encoding == Encoding::lc0)
-      return lc0_job(lc0_.config(flags, request), lc0_.output);
+      return lc0_job(flags, lc0_.config(flags, request), lc0_.output);
     if (!lc0_.output.empty())
       throw ConfigError("--output is for Lc0 networks. A classifier is in --train_dir.");
     return classifier_job(plan_training(std::move(request), data));

@@ -25,10 +25,11 @@ target_link_libraries(stoker_trainer_tensors PRIVATE
 stoker_library(trainer
   SOURCES checkpoint.cpp evaluation.cpp placement.cpp plan_evaluation.cpp plan_training.cpp
           schedule.cpp trainer.cpp workers.cpp
-          detail/checkpoint_files.cpp detail/checkpoint_json.cpp detail/collectives.cpp
-          detail/foreign_checkpoints.cpp
-          detail/planning.cpp detail/roll_call.cpp
-          detail/run_choice.cpp detail/run_folder.cpp detail/safetensors.cpp detail/summaries.cpp
+          detail/checkpoint_files.cpp detail/checkpoint_json.cpp detail/class_matching.cpp
+          detail/classifier_json.cpp detail/collectives.cpp detail/file_marks.cpp
+          detail/foreign_checkpoints.cpp detail/planning.cpp detail/pretrained.cpp detail/roll_call.cpp
+          detail/run_choice.cpp detail/run_folder.cpp detail/run_split.cpp detail/safetensors.cpp
+          detail/summaries.cpp
           lc0/config.cpp lc0/description.cpp lc0/moves.cpp lc0/plan_evaluation.cpp
           lc0/plan_training.cpp lc0/sets.cpp lc0/weights.cpp
           $<TARGET_OBJECTS:stoker_trainer_tensors>

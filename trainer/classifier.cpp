@@ -7,8 +7,8 @@
 #include <ATen/ops/cross_entropy_loss.h>
 #include <ATen/ops/from_blob.h>
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
+#include "stoker/trainer/detail/classifier_json.h"
 #include "stoker/trainer/detail/named_table.h"
 #include "stoker/trainer/detail/require.h"
 #include "stoker/trainer/models/layers.h"
@@ -17,9 +17,6 @@
 namespace stoker {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-constexpr std::string_view kind = "image_classification";
 constexpr double auxiliary_weight = 0.4;
 
 const at::Tensor& field(const Tensors& batch, std::string_view name) {
@@ -47,6 +44,8 @@ class ClassifierModel final : public Model {
   ClassifierModel(const detail::Architecture& architecture, const ClassifierOptions& options)
       : label_smoothing_(options.label_smoothing),
         channels_last_(options.channels_last),
+        layout_(architecture.name == detail::torchscript.name ? at::MemoryFormat::Contiguous
+                                                              : at::MemoryFormat::ChannelsLast),
         normalize_(options.normalize) {
     architecture.build(
         network_,
@@ -102,7 +101,7 @@ class ClassifierModel final : public Model {
   // The layout changes first, while the values are at their smallest.
   at::Tensor as_input(at::Tensor images) {
     if (channels_last_) images = images.permute({0, 3, 1, 2});
-    images = images.contiguous(at::MemoryFormat::ChannelsLast);
+    images = images.contiguous(layout_);
     if (!normalize_) return images.to(at::kFloat);
     if (!mean_.defined()) {
       mean_ = by_channel(normalize_->mean, images);
@@ -116,6 +115,7 @@ class ClassifierModel final : public Model {
   detail::Network network_;
   double label_smoothing_;
   bool channels_last_;
+  at::MemoryFormat layout_;  // The one that the network computes in.
   std::optional<image::Normalize> normalize_;
   at::Tensor mean_;  // These two are made on the device, once that is known.
   at::Tensor deviation_;
@@ -149,22 +149,7 @@ class Classifier final : public Task {
   std::vector<std::string> metrics() const override { return {"accuracy", "recall_5"}; }
 
   std::string description() const override {
-    Json json = {{"kind", kind},
-                 {"model_name", architecture_.name},
-                 {"num_classes", options_.num_classes},
-                 {"channels", options_.channels},
-                 {"image_size", options_.image_size},
-                 {"preprocessing_name", options_.preprocessing_name},
-                 {"interpolation", options_.interpolation},
-                 {"exif_orientation", options_.exif_orientation},
-                 {"labels_offset", options_.labels_offset},
-                 {"use_grayscale", options_.use_grayscale},
-                 {"class_names", options_.class_names}};
-    if (!options_.model_file.empty()) {
-      json["notes"] = {{"model_file", std::filesystem::absolute(options_.model_file).string()}};
-    }
-    // Class names come from folders, whose names need not be UTF-8.
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+    return detail::classifier_json(options_, architecture_.name);
   }
 
  private:
@@ -198,27 +183,6 @@ std::map<std::string, Shape> detail::shapes_of(const Task& task) {
 
 std::unique_ptr<Task> make_classifier(ClassifierOptions options) {
   return std::make_unique<Classifier>(std::move(options));
-}
-
-ClassifierOptions parse_classifier(std::string_view description) {
-  try {
-    const Json json = Json::parse(description);
-    if (json.value("kind", "") != kind) throw ConfigError("the checkpoint is not a classifier's.");
-    return {.model_name = json.at("model_name"),
-            .model_file = json.value("notes", Json::object()).value("model_file", ""),
-            .num_classes = json.at("num_classes"),
-            .channels = json.at("channels"),
-            .image_size = json.at("image_size"),
-            .preprocessing_name = json.at("preprocessing_name"),
-            .labels_offset = json.at("labels_offset"),
-            .class_names = json.at("class_names"),
-            .interpolation = json.value("interpolation", ""),
-            .exif_orientation = json.value("exif_orientation", false),
-            .use_grayscale = json.value("use_grayscale", false)};
-  } catch (const Json::exception& error) {
-    throw ConfigError(
-        fmt::format("the checkpoint does not describe a classifier: {}", error.what()));
-  }
 }
 
 }  // namespace stoker

@@ -15,6 +15,16 @@
 
 namespace stoker {
 
+/// What a run has held out of its data. See `InputOptions::validation_split`.
+struct RunSplit {
+  double validation_split = 0;
+  std::string split_by;
+  /// The data's own name for the split that was divided, if it has any.
+  std::string name;
+  /// Hashes by which the data's files are known again.
+  std::string files;
+};
+
 /// An image classifier.
 struct ClassifierOptions {
   /// One of `model_names()`, unless there is a `model_file`.
@@ -26,7 +36,8 @@ struct ClassifierOptions {
   /// The side of its square images.
   int image_size = 0;
 
-  /// These six are only stored, so that the weights can be given the same input again.
+  /// These, down to `split`, are only stored, so that the weights can be given the same input
+  /// again. See `InputOptions`.
   std::string preprocessing_name;
   std::int64_t labels_offset = 0;
   /// By label, once the offset is subtracted. Can be empty.
@@ -34,6 +45,14 @@ struct ClassifierOptions {
   std::string interpolation;
   bool exif_orientation = false;
   bool use_grayscale = false;
+  std::string resize;
+  std::optional<bool> flip;
+  std::vector<double> mean;
+  std::vector<double> std;
+  double crop_pct = 0;
+  std::string background;
+  int bits_in_use = 0;
+  std::optional<RunSplit> split;
 
   /// These two shape training alone, and are not stored. A `dropout_keep_prob` of 1 is no dropout,
   /// and by default it is the model's own.

@@ -27,7 +27,7 @@ namespace stoker {
 struct TrainingRequest {
   /// Its numbers of clones and workers give way to `placement` and `workers`, and its seed keys the
   /// trainer too.
-  InputOptions input;
+  InputOptions input{.is_training = true};
   PlacementOptions placement;
 
   std::string model_name;
@@ -82,11 +82,12 @@ struct TrainingPlan {
 /// cannot work, and DataError for data that cannot. `data` spares it a `find_data` of its own.
 TrainingPlan plan_training(TrainingRequest request, std::shared_ptr<const Catalog> data = nullptr);
 
-/// What is left unset comes from the checkpoint: the model, and the input's recipe, interpolation,
-/// image size, colours, classes and label offset.
+/// What is left unset comes from the checkpoint: the model, and the input's recipe and its
+/// settings, image size, colours, classes and label offset. For another program's weights it comes
+/// from the config.json beside them.
 struct EvaluationRequest {
   /// Always one epoch.
-  InputOptions input{.dataset_split_name = "test", .is_training = false, .batch_size = 100};
+  InputOptions input{.is_training = false, .batch_size = 100};
   PlacementOptions placement;
   /// As `read_checkpoint` takes it. By default Slim's folder, if the input has a `dataset_dir`.
   std::filesystem::path checkpoint_path;
@@ -97,6 +98,9 @@ struct EvaluationRequest {
   std::optional<bool> use_averages;
   Workers workers;
   std::function<void(const std::string&)> on_notice;
+  /// Of the data that the run was trained on, it scores only what that run held out. Turn this off
+  /// to score all of it.
+  bool takes_run_split = true;
 };
 
 struct EvaluationPlan {
@@ -108,8 +112,8 @@ struct EvaluationPlan {
 };
 
 /// The data's classes are matched to the checkpoint's by name, where both have names. Throws as
-/// `plan_training` and `read_checkpoint` do, and ConfigError for a class folder that the model has
-/// not learnt.
+/// `plan_training` and `read_checkpoint` do, and ConfigError for a class that the model has not
+/// learnt, or whose label nothing tells.
 EvaluationPlan plan_evaluation(EvaluationRequest request,
                                std::shared_ptr<const Catalog> data = nullptr);
 

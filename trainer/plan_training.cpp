@@ -5,10 +5,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "stoker/pipeline/detail/input_recipe.h"
+#include "stoker/pipeline/layout/saved_reading.h"
+#include "stoker/trainer/detail/class_matching.h"
 #include "stoker/trainer/detail/collectives.h"
 #include "stoker/trainer/detail/planning.h"
 #include "stoker/trainer/detail/require.h"
 #include "stoker/trainer/detail/run_choice.h"
+#include "stoker/trainer/detail/run_split.h"
 #include "stoker/trainer/models/table.h"
 #include "stoker/trainer/plan.h"
 
@@ -33,6 +37,9 @@ int measure_images(const InputOptions& options, const Data& data) {
                             .is_training = false,
                             .labels_offset = options.labels_offset,
                             .num_classes = options.num_classes,
+                            .background = options.background,
+                            .bits_in_use = options.bits_in_use,
+                            .max_pixels = options.max_pixels,
                             .batch_size = 8,
                             .interleave = options.interleave,
                             .memory_budget = options.memory_budget,
@@ -45,7 +52,7 @@ int measure_images(const InputOptions& options, const Data& data) {
   return static_cast<int>(std::max(shape[1], shape[2]));
 }
 
-// The recipes for small images crop or pad, so they serve only at the images' own size.
+// The recipes for small images are chosen only at the images' own size.
 void fit_input_to_images(InputOptions& input, const std::string& model_name, const Data& data) {
   const int side = measure_images(input, data);
   std::string& recipe = input.preprocessing_name;
@@ -53,21 +60,31 @@ void fit_input_to_images(InputOptions& input, const std::string& model_name, con
     const bool by_size = model_name.empty() || model_name == detail::torchscript.name;
     const bool lenet = by_size ? side <= mnist_image : model_name == "lenet";
     if (recipe.empty()) recipe = lenet ? "lenet" : "cifarnet";
-    if (recipe == "lenet" || recipe == "cifarnet") input.image_size = side;
+    if (detail::only_crops(recipe)) input.image_size = side;
   }
   if (recipe.empty()) recipe = "imagenet";
-  if (!model_name.empty()) detail::take_unset_from_model(model_name, input);
 }
 
-// Weights expect the input that they were trained on, whatever these images are like.
-void fit_input_to_weights(InputOptions& input, const std::string& model_name,
-                          const std::string& task) {
-  if (!task.empty()) {
-    detail::take_unset_from_training(parse_classifier(task), input);
-  } else if (input.preprocessing_name.empty()) {
-    input.preprocessing_name = detail::recipe_of_foreign_weights(model_name);
+// Weights expect the input that they were trained on, whatever these images are like. How a run
+// fitted its own pictures to that input says nothing of these.
+void fit_input_to_weights(TrainingRequest& request, const Checkpoint& first, const Catalog& data) {
+  ClassifierOptions trained{.model_name = request.model_name, .channels = 0};
+  if (first.task.empty()) {
+    detail::describe_together(request.checkpoint_path, request.input, request.workers, trained);
+  } else {
+    trained = parse_classifier(first.task);
+    if (detail::only_crops(trained.preprocessing_name)) trained.resize.clear();
   }
-  detail::take_unset_from_model(model_name, input);
+  // Slim's command lines keep the model's own recipe, unless the weights have said what they need.
+  if (request.input.dataset_dir.empty() || !trained.mean.empty())
+    detail::take_unset_from_training(trained, data, request.input);
+}
+
+// A run whose checkpoint has no `resize` did not resize before it cropped.
+void fit_input_to_run(const ClassifierOptions& run, const Catalog& data, InputOptions& input) {
+  detail::take_unset_from_training(run, data, input);
+  if (!input.flip) input.flip = run.flip;
+  if (input.resize.empty() && detail::only_crops(input.preprocessing_name)) input.resize = "none";
 }
 
 std::string model_for(int image_size) {
@@ -75,32 +92,31 @@ std::string model_for(int image_size) {
   return image_size <= small_image ? "cifarnet" : "resnet18";
 }
 
-// The description in the checkpoint that the run will go on from, or nothing. Only the chief looks.
-std::string find_run(TrainingRequest& request) {
+// The checkpoint that the run will go on from, without its arrays. Only the chief looks.
+std::optional<Checkpoint> find_run(TrainingRequest& request) {
   if (request.train_dir.empty() && !request.input.dataset_dir.empty())
     request.train_dir = slim_train_dir();
-  std::string task;
+  std::optional<Checkpoint> newest;
   if (request.workers.is_chief()) {
     if (request.train_dir.empty() && !request.settings.empty()) {
       request.train_dir = detail::unfinished_run("runs", request.settings).value_or("");
     }
-    if (!request.train_dir.empty() && newest_checkpoint(request.train_dir)) {
-      task = read_checkpoint(request.train_dir, CheckpointParts::without_arrays).task;
-    }
+    if (!request.train_dir.empty() && newest_checkpoint(request.train_dir))
+      newest = read_checkpoint(request.train_dir, CheckpointParts::without_arrays);
   }
-  return detail::broadcast(request.workers, task);
+  return detail::broadcast(request.workers, std::move(newest));
 }
 
 // Leaves the name empty where the images are to decide.
-void choose_model(TrainingRequest& request, const std::string& resumed, const Checkpoint& first) {
+void choose_model(TrainingRequest& request, const Checkpoint& weights) {
   std::string& name = request.model_name;
   if (!request.model_file.empty()) {
     name = detail::torchscript.name;
   } else if (name.empty() && !request.input.dataset_dir.empty()) {
     name = "inception_v3";
   } else if (name.empty() && !request.checkpoint_path.empty()) {
-    const std::string& task = resumed.empty() ? first.task : resumed;
-    const auto model = task.empty() ? detail::recognise(first.weights, "") : parse_classifier(task);
+    const auto model = weights.task.empty() ? detail::recognise(weights.weights, "")
+                                            : parse_classifier(weights.task);
     if (!model) {
       throw ConfigError(
           fmt::format("{} holds the weights of no built-in model. Say whose they are with "
@@ -176,7 +192,9 @@ InputOptions validation_input(const TrainingRequest& request, const Input& train
       throw ConfigError("give --validation_split or --validation_data, not both.");
     options.data = request.validation_data;
     options.dataset_dir.clear();
-    options.dataset_split_name = "validation";
+    options.data_weights.clear();
+    options.dataset_split_name = "auto";
+    options.prefers_validation = true;
   }
   options.is_training = options.drop_remainder = false;
   options.shuffle = false;
@@ -198,7 +216,8 @@ void add_validation(const TrainingRequest& request, double steps_per_epoch, Trai
   InputOptions options = validation_input(request, plan.input);
   const Data data = find_data(options);
   ClassifierOptions model = plan.classifier;
-  model.label_map = detail::match_classes(*data, model, options);
+  model.label_map =
+      detail::match_classes(*data, model, "a labels.txt beside the training data", options);
   plan.validation_records = detail::take_census_together(options, data, request.workers).records;
 
   plan.trainer.validation = {
@@ -229,23 +248,27 @@ TrainingPlan plan_training(TrainingRequest request, std::shared_ptr<const Catalo
   if (!data) data = find_data(options);
   detail::require_images(*data);
 
-  const std::string resumed = find_run(request);
+  const std::optional<Checkpoint> resumed = find_run(request);
+  const bool same_data = resumed && detail::is_state_of(*data, resumed->position);
+  if (resumed) detail::keep_split(*resumed, request.train_dir, *data, options);
   Checkpoint first;
-  if (resumed.empty() && !request.checkpoint_path.empty()) {
+  if (!resumed && !request.checkpoint_path.empty()) {
     first = detail::read_together(request.checkpoint_path, request.workers, request.on_notice);
   }
-  choose_model(request, resumed, first);
+  choose_model(request, resumed ? *resumed : first);
   Placement placement = detail::place(request.placement, request.workers, options);
 
   const Census census = detail::take_census_together(options, data, request.workers);
   options.num_classes = census.classes;
-  if (as_slim) {
-    detail::take_unset_from_model(request.model_name, options);
+  const ClassifierOptions run = resumed ? parse_classifier(resumed->task) : ClassifierOptions();
+  if (resumed) {
+    fit_input_to_run(run, *data, options);
   } else if (!request.checkpoint_path.empty()) {
-    fit_input_to_weights(options, request.model_name, resumed.empty() ? first.task : resumed);
-  } else {
+    fit_input_to_weights(request, first, *data);
+  } else if (!as_slim) {
     fit_input_to_images(options, request.model_name, data);
   }
+  if (!request.model_name.empty()) detail::take_unset_from_model(request.model_name, options);
   TrainingPlan plan{.input = make_input(options, data), .census = census};
 
   plan.classifier = detail::classifier_for(plan.input);
@@ -254,6 +277,13 @@ TrainingPlan plan_training(TrainingRequest request, std::shared_ptr<const Catalo
   plan.classifier.model_file = request.model_file;
   plan.classifier.dropout_keep_prob = request.dropout_keep_prob;
   plan.classifier.label_smoothing = request.label_smoothing;
+  plan.classifier.split = detail::split_of(*data, options);
+  // Only a choice is stored, so that other pictures are still fitted to the model by default.
+  if (plan.classifier.resize == "none" && (resumed ? run.resize.empty() : options.resize.empty()))
+    plan.classifier.resize.clear();
+  // The same labels on the same files are the same classes, however their names are now read.
+  if (same_data && run.class_names.size() == plan.classifier.class_names.size())
+    plan.classifier.class_names = run.class_names;
 
   const double steps_per_epoch =
       static_cast<double>(census.records) / static_cast<double>(global_batch(options));

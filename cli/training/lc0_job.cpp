@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "stoker/cli/input_report.h"
+#include "stoker/cli/outputs.h"
 #include "stoker/cli/tables.h"
 #include "stoker/cli/training/train_flags.h"
 #include "stoker/trainer/lc0/plan.h"
@@ -59,9 +60,10 @@ lc0::Config Lc0Flags::config(const Flags& flags, const TrainingRequest& request)
   return config;
 }
 
-Job lc0_job(const lc0::Config& config, fs::path output) {
+Job lc0_job(const Flags& flags, const lc0::Config& config, fs::path output) {
   lc0::TrainingPlan plan = lc0::plan_training(config);
   if (output.has_filename() && !output.has_extension()) output += ".pb.gz";
+  output_guard(flags, plan.input).check_network("output", output);
   if (!output.empty() && config.run.workers.is_chief()) check_output(output);
   const auto finish = [=, folder = plan.trainer.train_dir](Trainer& trainer, Report& report) {
     const Checkpoint last = trainer.snapshot();

@@ -20,7 +20,7 @@ struct Lc0Flags {
 };
 
 /// At its end it also writes the network to `output`, unless that is empty.
-Job lc0_job(const lc0::Config& config, std::filesystem::path output);
+Job lc0_job(const Flags& flags, const lc0::Config& config, std::filesystem::path output);
 
 /// "64x6 network (convolution policy, wdl value)"
 std::string network_words(const lc0::NetworkOptions& network);

@@ -4,25 +4,16 @@
 #include <utility>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
+#include "stoker/pipeline/layout/class_names.h"
+#include "stoker/trainer/detail/checkpoint_files.h"
+#include "stoker/trainer/detail/classifier_json.h"
 #include "stoker/trainer/detail/collectives.h"
+#include "stoker/trainer/detail/pretrained.h"
 #include "stoker/trainer/models/table.h"
 
 namespace stoker::detail {
 namespace {
-
-std::vector<std::string> class_names(const InputOptions& options, const Catalog& data) {
-  const std::vector<std::string>& names = data.info().class_names;
-  if (options.labels_offset < 0 || std::cmp_greater(options.labels_offset, names.size())) return {};
-  return {names.begin() + options.labels_offset, names.end()};
-}
-
-// As a checkpoint has it, with bytes that are not UTF-8 replaced.
-std::string as_stored(const std::string& name) {
-  return nlohmann::json(name).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
 
 // No other variable of a built-in model has a first axis of this length.
 constexpr std::int64_t some_classes = 7;
@@ -149,20 +140,37 @@ void take_unset_from_model(const std::string& model_name, InputOptions& input) {
   if (input.image_size == 0) input.image_size = architecture.image_size;
 }
 
-void take_unset_from_training(const ClassifierOptions& trained, InputOptions& input) {
-  if (input.preprocessing_name.empty()) input.preprocessing_name = trained.preprocessing_name;
-  if (input.interpolation.empty()) input.interpolation = trained.interpolation;
-  if (input.image_size == 0) input.image_size = trained.image_size;
-  input.exif_orientation |= trained.exif_orientation;
-  input.use_grayscale |= trained.use_grayscale;
-  if (input.channels == 0 && !input.use_grayscale) input.channels = trained.channels;
+void take_unset_from_training(const ClassifierOptions& trained, const Catalog& data,
+                              InputOptions& input) {
+  const auto take = []<class Value>(Value& own, const Value& stored) {
+    if (own == Value()) own = stored;
+  };
+  take(input.preprocessing_name, trained.preprocessing_name);
+  take(input.image_size, trained.image_size);
+  if (input.preprocessing_name == trained.preprocessing_name) {
+    take(input.interpolation, trained.interpolation);
+    take(input.resize, trained.resize);
+    take(input.crop_pct, trained.crop_pct);
+    take(input.mean, trained.mean);
+    take(input.std, trained.std);
+  }
+  const DataInfo& info = data.info();
+  if (info.encoding != Encoding::pixels) {
+    take(input.exif_orientation, trained.exif_orientation);
+    take(input.bits_in_use, trained.bits_in_use);
+  }
+  if (info.encoding != Encoding::pixels || info.shape.at(2) == 4)
+    take(input.background, trained.background);
+  take(input.use_grayscale, trained.use_grayscale);
+  if (!input.use_grayscale) take(input.channels, trained.channels);
 }
 
-std::string recipe_of_foreign_weights(const std::string& model_name) {
-  const Architecture& architecture = find_architecture(model_name);
-  const bool differs_from_slims =
-      architecture.build == build_mobilenet_v2 || architecture.preprocessing_name == "vgg";
-  return std::string(differs_from_slims ? "imagenet" : architecture.preprocessing_name);
+void describe_together(const std::filesystem::path& path, const InputOptions& given,
+                       const Workers& workers, ClassifierOptions& model) {
+  if (workers.is_chief()) describe_pretrained(resolve_checkpoint_path(path), given, model);
+  if (workers.count() == 1) return;
+  const std::string description = broadcast(workers, classifier_json(model, model.model_name));
+  if (!workers.is_chief()) model = parse_classifier(description);
 }
 
 ClassifierOptions classifier_for(const Input& input) {
@@ -177,44 +185,20 @@ ClassifierOptions classifier_for(const Input& input) {
           .image_size = static_cast<int>(shape[1]),
           .preprocessing_name = input.options.preprocessing_name,
           .labels_offset = input.options.labels_offset,
-          .class_names = class_names(input.options, *input.data),
+          .class_names =
+              names_after_offset(input.data->info().class_names, input.options.labels_offset),
           .interpolation = input.options.interpolation,
           .exif_orientation = input.options.exif_orientation,
           .use_grayscale = input.options.use_grayscale,
+          .resize = input.options.resize,
+          .flip = input.options.flip,
+          .mean = input.options.mean,
+          .std = input.options.std,
+          .crop_pct = input.options.crop_pct,
+          .background = input.options.background,
+          .bits_in_use = input.options.bits_in_use,
           .channels_last = input.options.channels_last,
           .normalize = input.normalize};
-}
-
-// Folders are numbered in the order of their names, so one more or fewer shifts the labels. Labels
-// in files are taken as they are, unless labels.txt has the same names in another order.
-std::vector<std::int64_t> match_classes(const Catalog& data, const ClassifierOptions& trained,
-                                        InputOptions& input) {
-  const bool folders = data.info().format == "image_folder";
-  const std::vector<std::string> found =
-      folders ? data.info().class_names : class_names(input, data);
-  input.num_classes = trained.num_classes;
-  if (trained.class_names.empty() || found.empty()) return {};
-
-  std::vector<std::string> learnt(trained.class_names.size());
-  std::ranges::transform(trained.class_names, learnt.begin(), as_stored);
-  std::vector<std::int64_t> map;
-  for (const std::string& name : found) {
-    const std::string stored = as_stored(name);
-    // Names can repeat, as ImageNet's two cranes do.
-    const bool in_place = map.size() < learnt.size() && learnt[map.size()] == stored;
-    const auto label =
-        in_place ? std::ssize(map) : std::ranges::find(learnt, stored) - learnt.begin();
-    if (label >= std::min(std::ssize(learnt), trained.num_classes)) {
-      if (!folders) return {};
-      throw ConfigError(fmt::format(
-          "the data has the class '{}', which the model has not learnt. It knows: {:.300}.", name,
-          fmt::to_string(fmt::join(trained.class_names, ", "))));
-    }
-    map.push_back(label);
-  }
-  if (folders) input.labels_offset = 0;
-  input.num_classes = std::ssize(map);
-  return map;
 }
 
 std::optional<ClassifierOptions> recognise(const Arrays& weights, const std::string& model_name) {

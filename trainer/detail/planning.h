@@ -42,19 +42,17 @@ void require_images(const Catalog& data);
 /// Gives the input the recipe and the size that the model was designed for, where it has none.
 void take_unset_from_model(const std::string& model_name, InputOptions& input);
 
-/// Likewise for the images that a model was trained on.
-void take_unset_from_training(const ClassifierOptions& trained, InputOptions& input);
-/// The recipe that torchvision's and timm's weights for a model were trained on.
-std::string recipe_of_foreign_weights(const std::string& model_name);
+/// Likewise for the images that a model was trained on, as far as that applies to `data`. The
+/// settings of its recipe are not carried over to another recipe.
+void take_unset_from_training(const ClassifierOptions& trained, const Catalog& data,
+                              InputOptions& input);
+
+/// `describe_pretrained` for the weights that `path` names. The chief reads the files.
+void describe_together(const std::filesystem::path& path, const InputOptions& given,
+                       const Workers& workers, ClassifierOptions& model);
 
 /// All but which model it is.
 ClassifierOptions classifier_for(const Input& input);
-
-/// `ClassifierOptions::label_map`, for data whose classes are not numbered as `trained` are. It
-/// also sets the input's number of classes to suit. Throws ConfigError for a class folder with
-/// images that is not among them.
-std::vector<std::int64_t> match_classes(const Catalog& data, const ClassifierOptions& trained,
-                                        InputOptions& input);
 
 /// The built-in model whose weights these are, with its channels and classes, if there is one. With
 /// a `model_name` it tries no other.

@@ -37,7 +37,7 @@ std::string run_identity(const RunSettings& settings) {
        {"num_readers", "num_preprocessing_threads", "common_queue_capacity", "prefetch_capacity",
         "memory_budget", "clone_on_cpu", "save_interval_secs", "save_summaries_secs", "max_to_keep",
         "max_record_size", "max_pixels", "max_decompressed_size", "max_expansion", "max_nesting",
-        "http_timeout", "http_retries"})
+        "http_timeout", "http_retries", "deterministic"})
     decisive.erase(name);
   decisive["data"] = path_in(settings, "data");
   return settings_text(decisive);

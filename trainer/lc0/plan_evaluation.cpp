@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "stoker/trainer/detail/run_split.h"
 #include "stoker/trainer/lc0/plan.h"
 #include "stoker/trainer/lc0/sets.h"
 #include "stoker/trainer/lc0/weights.h"
@@ -13,6 +14,8 @@ EvaluationPlan plan_evaluation(EvaluationRequest request,
   Checkpoint checkpoint =
       detail::read_any_weights(request.checkpoint_path, request.workers, request.on_notice);
   stoker::detail::choose_weights(request, /*prefers_averages=*/false, checkpoint);
+  if (stoker::detail::take_split(checkpoint, *set.data, request))
+    set = detail::find_set(request.input);
 
   const TaskOptions stored = *parse_task(checkpoint.task);
   TaskOptions task = losses.value_or(stored);

@@ -7,9 +7,11 @@
 
 #include "stoker/pipeline/lc0/network_layout.h"
 #include "stoker/trainer/detail/collectives.h"
+#include "stoker/trainer/detail/foreign_checkpoints.h"
 #include "stoker/trainer/detail/gpu_survey.h"
 #include "stoker/trainer/detail/require.h"
 #include "stoker/trainer/detail/run_choice.h"
+#include "stoker/trainer/detail/run_split.h"
 #include "stoker/trainer/lc0/description.h"
 #include "stoker/trainer/lc0/plan.h"
 #include "stoker/trainer/lc0/sets.h"
@@ -71,7 +73,7 @@ std::optional<Checkpoint> find_resumed(const TrainingRequest& run) {
   std::optional<Checkpoint> resumed;
   if (run.workers.is_chief() && newest_checkpoint(run.train_dir)) {
     const Checkpoint whole = read_checkpoint(run.train_dir);  // Only that shows which is sound.
-    resumed = {.step = whole.step, .task = whole.task};
+    resumed = {.step = whole.step, .task = whole.task, .settings = whole.settings};
     if (stoker::detail::starts_elsewhere(run.settings, whole.settings)) {
       throw ConfigError(
           fmt::format("{} holds a run that did not start from {}. Choose another --train_dir to "
@@ -165,6 +167,7 @@ void set_up_trainer(const Config& config, TrainingPlan& plan) {
           "insists.");
     }
   }
+  stoker::detail::refuse_foreign_networks(trainer.train_dir, config.name);
   trainer.on_save = [folder = trainer.train_dir, name = config.name](const Checkpoint& checkpoint) {
     write_network(network_path(folder, name, checkpoint.step), network_of(checkpoint));
     if (checkpoint.averages.empty()) return;
@@ -243,16 +246,20 @@ TrainingPlan plan_training(Config config) {
   detail::Sets sets = detail::find_sets(config);
 
   const std::optional<Checkpoint> resumed = detail::find_resumed(run);
+  InputOptions& input = sets.training.options;
+  if (resumed) stoker::detail::keep_split(*resumed, run.train_dir, *sets.training.data, input);
+  // A YAML's train_ratio is among no flags.
+  run.settings["validation_split"] = fmt::to_string(input.validation_split);
   Checkpoint first;
   if (!resumed && !run.checkpoint_path.empty()) {
     first = detail::read_any_weights(run.checkpoint_path, run.workers, run.on_notice);
   }
   detail::choose_shape(config, sets.training, parse_task(resumed ? resumed->task : first.task));
-  sets.training.options.lc0.input_format = config.task.network.input_format;
+  input.lc0.input_format = config.task.network.input_format;
 
   const std::uint64_t steps_done = resumed ? resumed->step : 0;
   TrainingPlan plan{
-      .input = make_input(sets.training.options, sets.training.data),
+      .input = make_input(input, sets.training.data),
       .task = config.task,
       .trainer = stoker::detail::trainer_options(
           run, std::move(placement),
