@@ -2,6 +2,9 @@ stoker_test(pipeline_test SOURCES batches_test.cpp division_test.cpp formats_tes
   LIBRARIES stoker::pipeline nlohmann_json::nlohmann_json PkgConfig::zstd ZLIB::ZLIB rapidcheck)
 stoker_property_cases(pipeline_test 60)
 
+stoker_test(input_test SOURCES holdout_test.cpp raw_pixels_test.cpp
+  LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB)
+
 stoker_test(mixing_test SOURCES mixing_test.cpp LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB)
 
 stoker_test(watching_test SOURCES summary_test.cpp trace_test.cpp LIBRARIES stoker::pipeline)
@@ -16,6 +19,7 @@ stoker_test(features_test SOURCES features_test.cpp ordering_test.cpp webdataset
 add_subdirectory(cache)
 add_subdirectory(convert)
 add_subdirectory(io)
+add_subdirectory(layout)
 add_subdirectory(lc0)
 # These tests have one thread.
 if(NOT STOKER_SANITIZE MATCHES thread)
