@@ -97,12 +97,6 @@ class Convert final : public Command {
       notice(progress_line(progress));
     };
     const Conversion done = convert(input_, options_);
-    if (done.orientations_lost > 0) {
-      notice(fmt::format(
-          "Note: encoding anew dropped the EXIF orientation of {}. --exif_orientation would turn "
-          "them upright first.",
-          counted(done.orientations_lost, "image")));
-    }
     if (options_.compression == "zstd" && options_.output_format == "tfrecord") {
       notice("Note: TensorFlow does not read zstd. For it, use --compression=gzip.");
     }

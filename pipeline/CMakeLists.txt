@@ -11,7 +11,7 @@ stoker_library(pipeline
     detail/padding.cpp detail/record_findings.cpp detail/slim_datasets.cpp
     detail/statistics_json.cpp detail/tuning_search.cpp
     features/as_stored.cpp features/features.cpp features/measurable.cpp features/specification.cpp
-    features/values.cpp
+    features/tar_members.cpp features/values.cpp
     flags/config_file.cpp flags/flag_values.cpp flags/flags.cpp flags/image_flags.cpp
     flags/input_flags.cpp
     image/labelled.cpp image/preview.cpp image/detail/image_field.cpp image/detail/raw_layout.cpp

@@ -187,7 +187,6 @@ class Converter {
     if (record.image.change == copied) ++result_.copied;
     if (record.image.change == reencoded) ++result_.reencoded;
     if (record.image.change == resized) ++result_.resized;
-    if (record.image.lost_orientation) ++result_.orientations_lost;
     highest_label_ = std::max(highest_label_, record.label);
   }
 

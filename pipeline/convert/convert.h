@@ -62,8 +62,6 @@ struct Conversion {
   std::uint64_t reencoded = 0;
   std::uint64_t resized = 0;
   std::uint64_t skipped = 0;
-  /// Images that were encoded anew without being turned, and so lost an EXIF tag that turns them.
-  std::uint64_t orientations_lost = 0;
 };
 
 /// Writes labelled images as shards of TFRecords or of WebDataset tars, with a labels.txt. The same

@@ -62,6 +62,27 @@ Kind kind_of_png(std::string_view file) {
   return kind;
 }
 
+std::string as_big_endian(std::size_t number, int size) {
+  std::string bytes(size, '\0');
+  for (; size-- > 0; number >>= 8U) bytes[size] = static_cast<char>(number & 0xFFU);
+  return bytes;
+}
+
+// Gives a file that was just encoded an EXIF block whose one tag is the orientation.
+void add_orientation(PortableImage& image, int orientation) {
+  using namespace std::string_literals;
+  const std::string exif = "MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01"s +
+                           as_big_endian(orientation, 2) + std::string(6, '\0');
+  if (image.extension == "jpg") {
+    image.bytes.insert(2, "\xFF\xE1" + as_big_endian(exif.size() + 8, 2) + "Exif\0\0"s + exif);
+    return;
+  }
+  constexpr std::size_t after_header = 33;
+  const std::string chunk = "eXIf" + exif;
+  const auto crc = crc32_z(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size());
+  image.bytes.insert(after_header, as_big_endian(exif.size(), 4) + chunk + as_big_endian(crc, 4));
+}
+
 }  // namespace
 
 PortableImage transcode(const image::Pixels& source, const TranscodeOptions& options) {
@@ -69,7 +90,7 @@ PortableImage transcode(const image::Pixels& source, const TranscodeOptions& opt
                               source.bytes.size());
   Kind kind{.is_grey = source.channels == 1};
   image::Size whole{source.height, source.width};
-  bool tagged = false;
+  int orientation = 1;
   if (source.channels == 0) {
     image::Preprocessor header(image::Recipe().with_decoding(options.decoding), 3);
     Random unused{0};
@@ -77,7 +98,7 @@ PortableImage transcode(const image::Pixels& source, const TranscodeOptions& opt
     const image::ImageFacts facts = header.facts();
     if (facts.format == "JPEG") kind = kind_of_jpeg(file);
     if (facts.format == "PNG") kind = kind_of_png(file);
-    tagged = facts.orientation != 1;
+    orientation = facts.orientation;
     // What these options do must be in the pixels, since readers of the shards will not know them.
     const bool blended = facts.has_alpha && options.decoding.background;
     if (blended || (facts.bits == 16 && options.decoding.bits_in_use != 0))
@@ -90,18 +111,19 @@ PortableImage transcode(const image::Pixels& source, const TranscodeOptions& opt
       Capper({.side = options.side, .channels = kind.is_grey ? 1 : 3, .decoding = options.decoding})
           .decode(source, scratch);
   const image::Size size{pixels.height, pixels.width};
-  const bool turned = tagged && options.decoding.exif_orientation;
+  const bool turned = orientation != 1 && options.decoding.exif_orientation;
   const bool shrunk = std::min(size.height, size.width) < std::min(whole.height, whole.width);
   if (kind.is_portable && !shrunk && !turned) {
     return {std::string(file), kind.is_jpeg ? "jpg" : "png", size};
   }
   const bool lossy = shrunk && kind.is_jpeg;
-  return {.bytes = lossy ? image::detail::encode_jpeg(pixels, options.quality)
+  PortableImage image{.bytes = lossy ? image::detail::encode_jpeg(pixels, options.quality)
                          : image::detail::encode_png(pixels),
           .extension = lossy ? "jpg" : "png",
           .size = size,
-          .change = shrunk ? PortableImage::Change::resized : PortableImage::Change::reencoded,
-          .lost_orientation = tagged && !turned};
+          .change = shrunk ? PortableImage::Change::resized : PortableImage::Change::reencoded};
+  if (orientation != 1 && !turned) add_orientation(image, orientation);
+  return image;
 }
 
 }  // namespace stoker::detail::conversion

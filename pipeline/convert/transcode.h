@@ -24,7 +24,6 @@ struct PortableImage {
   std::string_view extension;
   image::Size size;
   Change change = Change::copied;
-  bool lost_orientation = false;
 };
 
 /// Decodes the whole image, and encodes it anew only if it must: as a JPEG if it was one and has

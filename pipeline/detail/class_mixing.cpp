@@ -9,6 +9,8 @@
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/detail/input_transform.h"
 #include "stoker/pipeline/image/labelled.h"
+#include "stoker/pipeline/io/remote/names.h"
+#include "stoker/runtime/machine.h"
 
 namespace stoker::detail {
 namespace {
@@ -77,7 +79,9 @@ std::string poor_mixing(const InputOptions& options, const std::shared_ptr<const
         Dataset(data, {.interleave = options.interleave}).shuffle({.min_after_dequeue = window}),
         records_judged, std::chrono::seconds(10), options, delivered);
     first = chance_of_same_label(delivered);
-    if (first <= noticeable) return "";
+    // No order of so many classes could do better.
+    const auto classes = static_cast<double>(std::max(options.num_classes, data->info().classes.value_or(0)));
+    if (first <= noticeable + (classes > 0 ? 1.5 / classes : 0)) return "";
     overall = all != nullptr ? chance_of_same_label(*all) : chance_in_all(options, data);
   } catch (const Error&) {
     return "";  // The run itself reports it.
@@ -89,6 +93,33 @@ std::string poor_mixing(const InputOptions& options, const std::shared_ptr<const
       window, options.interleave, 1 / first, 1 / overall,
       data->can_permute() ? "Pass --shuffle=global, or shuffle"
                           : "Raise --common_queue_min, or shuffle");
+}
+
+void mix_sorted_classes(InputOptions& options, const std::shared_ptr<const Catalog>& data,
+                        std::uint64_t records, std::string_view position,
+                        const std::function<std::string(const std::string&)>& broadcast) {
+  if (!options.is_training || options.shuffle || options.common_queue_min ||
+      options.common_queue_capacity || !data->has_shards()) {
+    return;
+  }
+  const bool can_permute = options.shard == Shard::records && data->can_permute();
+  if (!position.empty()) {
+    // A window takes its size from the state by itself.
+    options.global_shuffle = can_permute && position.find("\nsection index\n") != std::string_view::npos;
+    return;
+  }
+  // To look would run each command once more.
+  if (records <= ShuffleOptions().min_after_dequeue || is_command(data->files()[0].path)) return;
+  const std::string warning = broadcast(options.task == 0 ? poor_mixing(options, data) : "");
+  if (warning.empty()) return;
+  options.global_shuffle = can_permute;
+  if (can_permute) return;
+  std::size_t largest = 1;
+  for (const Record& sample : data->info().samples) largest = std::max(largest, sample.size_bytes());
+  const std::size_t budget = options.memory_budget == automatic ? default_memory_budget() : options.memory_budget;
+  if (!broadcast(records <= budget / 4 / largest ? "" : "too large").empty())
+    throw ConfigError(warning + " --shuffle trains on them as they are.");
+  options.common_queue_min = records;
 }
 
 }  // namespace stoker::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <iterator>
 
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -30,6 +31,13 @@ std::string ending_of(const DataFile& file) {
 // Two formats may read the same files, as "npy" and "arrays" do.
 bool is_format(const Format* found, const Format& wanted) {
   return found != nullptr && found->open == wanted.open;
+}
+
+// A run's event files are TFRecords, and its projector has pictures and tables.
+bool is_of_a_run(const DataFile& file) {
+  const std::string_view name = file_name(file);
+  return name.starts_with("events.out.tfevents.") ||
+         (name.starts_with("checkpoint-") && name.ends_with(".safetensors"));
 }
 
 void note_notable(const std::string& path, DataLayout& layout) {
@@ -124,6 +132,11 @@ void Folder::list() {
   files_ = std::move(listing.files);
   hidden_files_ = listing.hidden_files;
   hidden_folders_ = std::move(listing.hidden_folders);
+  if (parent_ != nullptr && !options_->plain_layout && std::ranges::any_of(files_, is_of_a_run)) {
+    hidden_files_ += std::exchange(files_, {}).size();
+    std::ranges::move(std::exchange(listing.folders, {}), std::back_inserter(hidden_folders_));
+    is_run_ = true;
+  }
   for (const DataFile& file : files_) {
     Kind& kind = kinds_.emplace_back(Kind::unknown);
     if (has_image_name(file)) {
@@ -302,7 +315,7 @@ std::size_t Folder::count_images(std::size_t most) {
 }
 
 bool Folder::is_empty() {
-  return std::ranges::all_of(files(), is_clutter, file_name) &&
+  return std::ranges::all_of(files(), is_clutter, file_name) && !is_run_ &&
          std::ranges::all_of(folders(), &Folder::is_empty);
 }
 

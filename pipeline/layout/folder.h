@@ -102,6 +102,7 @@ class Folder {
   Use use_ = Use::none;
 
   bool listed_ = false;
+  bool is_run_ = false;  // A training run's folder, which holds no data.
   std::vector<DataFile> files_;
   std::vector<Kind> kinds_;  // One for each file.
   std::vector<std::unique_ptr<Folder>> folders_;

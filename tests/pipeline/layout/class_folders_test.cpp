@@ -126,9 +126,10 @@ TEST_F(ClassFolders, WrappersAreLookedThroughAndFoldersOfOtherFilesAreNoClasses)
   images("food/food-101/images", {"pie", "soup"});
   write_file(dir / "food/food-101/meta/train.txt", "pie/0\n");
   write_file(dir / "food/food-101/images/notes/list.csv", "a,b\n");
+  shard("food/food-101/images/mine/events.out.tfevents.1.host");
   fs::create_directory(dir / "food/food-101/images/rice");
   EXPECT_THAT(classes("food"), ElementsAre("pie", "rice", "soup"));
-  EXPECT_EQ(inspect(find("food")).passed_over, 2);
+  EXPECT_EQ(inspect(find("food")).passed_over, 3);
 }
 
 TEST_F(ClassFolders, SplitsMayLieWithinTheClasses) {

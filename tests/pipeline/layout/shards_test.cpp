@@ -1,5 +1,6 @@
 // Which files of records are a split, and which are missing.
 
+#include "stoker/pipeline/detail/class_mixing.h"
 #include "tests/pipeline/layout/trees.h"
 
 namespace stoker::testing {
@@ -62,6 +63,7 @@ TEST_F(Shards, SubFoldersAreReadOnceEach) {
     shard(name);
   std::filesystem::create_directory_symlink("2025", dir / "d/latest");
   write_file(dir / "d/logs/run.txt", "done");
+  shard("d/runs/lenet-1/events.out.tfevents.1.host");
   EXPECT_THAT(files("d"), ElementsAre("d/a.tfrecord", "d/2024/b.tfrecord", "d/2025/01/c.tfrecord"));
   EXPECT_THAT(files("d", {"--layout=plain"}), ElementsAre("d/a.tfrecord"));
   for (const char* name : {"t/a.txt", "t/b.jsonl", "t/old/c.txt"}) write_file(dir / name, name);
@@ -91,6 +93,34 @@ TEST_F(Shards, ASeriesMayCountFromOneAndMayNotBeMixedWithAnOlderOne) {
   EXPECT_EQ(files("d").size(), 2);
   shard("d/part-1-of-1.rec");
   EXPECT_THAT(refusal<DataError>("d"), HasSubstr("two series"));
+}
+
+TEST_F(Shards, TrainingMixesFilesThatAreSortedByClass) {
+  Strings sorted;
+  Strings mixed;
+  for (int i = 0; i < 4000; ++i) {
+    sorted.push_back(raw_example(i / 2000, 2));
+    mixed.push_back(raw_example(i % 2, 2));
+  }
+  write_file(dir / "mixed", tfrecords(mixed));
+  write_file(dir / "sorted", tfrecords(sorted));
+  write_file(dir / "sorted.gz", compressed(tfrecords(sorted), "gzip"));
+  const auto chosen = [&](const char* name, const Strings& flags = {}, const std::string& position = "") {
+    InputOptions given = options(name, flags);
+    detail::mix_sorted_classes(given, find_data(given), 4000, position, std::identity());
+    return given;
+  };
+  EXPECT_FALSE(chosen("mixed").global_shuffle);
+  EXPECT_FALSE(chosen("sorted", {"--shuffle"}).global_shuffle);
+  EXPECT_TRUE(chosen("sorted").global_shuffle);
+  EXPECT_EQ(chosen("sorted.gz").common_queue_min, 4000);
+  EXPECT_THAT(message_of<ConfigError>([&] { chosen("sorted.gz", {"--memory_budget=1M"}); }),
+              HasSubstr("sorted by class"));
+  for (const std::string shuffle : {"global", "true"}) {
+    Stream<Batch> run = start_flags({"--data=" + (dir / "sorted"), "--shuffle=" + shuffle, "--preprocessing_name=none"});
+    run.next();
+    EXPECT_EQ(chosen("sorted", {}, run.save()).global_shuffle, shuffle == "global");
+  }
 }
 
 TEST_F(Shards, SlimsFoldersGiveTheHeldOutSplitForEvaluation) {
