@@ -12,6 +12,7 @@
 #include "stoker/pipeline/io/atomic_file.h"
 #include "stoker/trainer/detail/checkpoint_files.h"
 #include "stoker/trainer/detail/checkpoint_json.h"
+#include "stoker/trainer/detail/foreign_checkpoints.h"
 #include "stoker/trainer/detail/safetensors.h"
 
 namespace stoker {
@@ -86,6 +87,7 @@ fs::path write_checkpoint(const fs::path& folder, const Checkpoint& checkpoint) 
   if (error) throw Error(fmt::format("cannot make {}: {}", folder.string(), error.message()));
 
   const CheckpointFiles files(folder, checkpoint.step);
+  detail::refuse_foreign_files(files);
   // An earlier JSON of this step must not vouch for a mixture of old and new files.
   if (fs::exists(files.json, error)) files.remove();
   try {
@@ -103,6 +105,7 @@ fs::path write_checkpoint(const fs::path& folder, const Checkpoint& checkpoint) 
 }
 
 void prune_checkpoints(const fs::path& folder, std::size_t keep) {
+  detail::refuse_foreign_checkpoints(folder, /*first_step=*/UINT64_MAX);
   const std::vector<std::uint64_t> steps = detail::saved_steps(folder);
   for (std::size_t i = 0; i + keep < steps.size(); ++i) CheckpointFiles(folder, steps[i]).remove();
   detail::remove_leftovers(folder);

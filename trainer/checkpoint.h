@@ -55,12 +55,14 @@ struct Checkpoint {
 };
 
 /// Makes the folder if need be, and returns the path of the JSON file. Throws Error if it cannot
-/// write, which leaves nothing of this checkpoint, and those of other steps as they were.
+/// write, which leaves nothing of this checkpoint, and those of other steps as they were. It
+/// throws ConfigError rather than replace a file that is no part of a checkpoint of Stoker's.
 std::filesystem::path write_checkpoint(const std::filesystem::path& folder,
                                        const Checkpoint& checkpoint);
 
 /// Removes all but the `keep` checkpoints with the most steps, and what interrupted saves have
-/// left. Only the folder's one writer may call it.
+/// left. Only the folder's one writer may call it. Throws ConfigError, and removes nothing, if
+/// another program's checkpoint is among them.
 void prune_checkpoints(const std::filesystem::path& folder, std::size_t keep);
 
 /// The JSON file of the checkpoint with the most steps, if the folder exists and has one.

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <sys/stat.h>
 
+#include "stoker/pipeline/io/compression.h"
 #include "stoker/pipeline/io/folder_lock.h"
 #include "stoker/pipeline/summary/writer.h"
 #include "tests/support/program.h"
@@ -66,7 +67,7 @@ TEST_F(Runs, AreDeletedOnlyAfterAYes) {
   write_run("run");
   SummaryWriter(dir / "run/eval")
       .add_embeddings("e", {Array(DType::uint8, {1, 1}, Buffer::copy_of("x"))});
-  write_file(dir / "run/run-swa-1000.pb.gz", "");
+  write_file(dir / "run/run-swa-1000.pb.gz", detail::gzip("weights"));
   EXPECT_EQ(stoker("runs delete run </dev/null"), 2);
   EXPECT_THAT(err, HasSubstr("Pass --yes"));
   write_file(dir / "answer", "\n");
@@ -93,7 +94,8 @@ TEST_F(Runs, LeaveBehindWhatIsNotTheirs) {
   std::filesystem::create_directory_symlink("../elsewhere", dir / "run/eval");
   const std::array theirs{"run/notes.txt",         "run/checkpoint-7.safetensors",
                           "run/checkpoint-8.json", "run/events.out.tfevents.1.host",
-                          "run/t40-1000.pb.gz",    "run/embeddings-0.tsv"};
+                          "run/t40-1000.pb.gz",    "run/run-2000.pb.gz",
+                          "run/embeddings-0.tsv"};
   for (const char* file : theirs) write_file(dir / file, "{}");
   ASSERT_EQ(stoker("runs delete run --yes"), 0) << err;
   for (const char* file : theirs) EXPECT_TRUE(exists(file)) << file;

@@ -13,7 +13,8 @@ stoker_test(tuning_test SOURCES tuning_test.cpp LIBRARIES stoker::pipeline PkgCo
 # Its verdicts are about where the time goes, so it has the cores to itself.
 set_tests_properties(tuning_test PROPERTIES RUN_SERIAL ON)
 
-stoker_test(features_test SOURCES features_test.cpp ordering_test.cpp webdataset_test.cpp
+stoker_test(features_test SOURCES all_bad_test.cpp allocator_test.cpp features_test.cpp
+  npy_images_test.cpp ordering_test.cpp webdataset_test.cpp
   LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB)
 
 add_subdirectory(cache)

@@ -137,7 +137,7 @@ TEST_F(Stored, LinesAreTheSameHoweverTheFileWasSaved) {
   EXPECT_THAT(problem_of("a.txt",
                          "\xff\xfe"
                          "a\0"s),
-              HasSubstr("UTF-16"));
+              HasSubstr("not text in UTF-8"));
   EXPECT_THAT(problem_of("a.csv", "1,2\n"), HasSubstr("--format=text"));
   EXPECT_THAT(texts_of(batch_of("a.csv", "1,2\n", {"--format=text"}), "text"), ElementsAre("1,2"));
 }
@@ -213,7 +213,7 @@ TEST_F(Stored, NpyFilesFindTheirLabelsAndTheirSplit) {
   write_file(folder / "y_train.npy", npy("'<i2'", "(2, 1)", "\4\0\2\0"s));
   write_file(folder / "x_test.npy", npy("'|i1'", "(1,)", "\7"));
   write_file(folder / "y_test.npy", npy("'>f4'", "(1,)", "\x3f\xc0\0\0"s));
-  const Batch images = first_batch(folder.path(), {"--preprocessing_name=none"});
+  const Batch images = first_batch(folder.path(), {"--preprocessing_name=none", "--split=train"});
   EXPECT_EQ(images["image"].buffer().text(), "aaaaaabbbbbb");
   EXPECT_THAT(values_of<std::int64_t>(images["label"]), ElementsAre(4, 2));
   const Batch numbers = first_batch(folder.path(), {"--dataset_split_name=test"});

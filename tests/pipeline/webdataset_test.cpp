@@ -77,12 +77,53 @@ TEST(WebDataset, GivesLabelledImagesOrTheFilesThatAreAskedFor) {
   EXPECT_THAT(texts_of(chosen, "txt"), ElementsAre("hi"));
 }
 
+TEST(WebDataset, AFileIsNamedInAnyLetterCase) {
+  const TempDir folder;
+  write_file(folder / "x.tar",
+             tar_file("a.INDEX.txt", "0") + tar_file("b.Index.TXT", "1") + tar_end());
+  for (const std::string name : {"INDEX.txt", "index.txt"}) {
+    const Batch batch = first_batch(folder / "x.tar", {"--features=" + name + ":int64"});
+    EXPECT_THAT(values_of<std::int64_t>(batch[name]), ElementsAre(0, 1));
+  }
+  const Batch bucketed =
+      first_batch(folder / "x.tar", {"--features=INDEX.txt:bytes", "--bucket_boundaries=5"});
+  EXPECT_THAT(texts_of(bucketed, "INDEX.txt"), ElementsAre("0", "1"));
+}
+
+TEST(WebDataset, ASamplesOneImageMayHaveAnyEnding) {
+  const TempDir folder;
+  write_file(folder / "x.tar", tar_file("a.jpg", "1") + tar_file("a.txt", "one") +
+                                   tar_file("b.png", "2") + tar_file("b.txt", "two") + tar_end());
+  const Batch batch = first_batch(folder / "x.tar");
+  EXPECT_THAT(texts_of(batch, "jpg"), ElementsAre("1", "2"));
+  EXPECT_THAT(texts_of(batch, "txt"), ElementsAre("one", "two"));
+}
+
+TEST(WebDataset, AMaskNeverStandsInForAMissingPhoto) {
+  const TempDir folder;
+  write_file(folder / "x.tar", tar_file("a.jpg", "photo") + tar_file("a.png", "mask") +
+                                   tar_file("b.png", "mask") + tar_end());
+  EXPECT_THAT(
+      message_of<DataError>([&] { first_batch(folder / "x.tar", {"--features=jpg:bytes"}); }),
+      HasSubstr("'b' has no .jpg"));
+}
+
+TEST(WebDataset, AFileThatTheFirstSampleLacksIsStillAFieldAndThatSampleIsBad) {
+  const TempDir folder;
+  write_file(folder / "x.tar", tar_file("a.jpg", "1") + tar_file("b.jpg", "2") +
+                                   tar_file("b.txt", "two") + tar_end());
+  EXPECT_THAT(message_of<DataError>([&] { first_batch(folder / "x.tar"); }),
+              HasSubstr("'a' has no .txt"));
+  EXPECT_THAT(texts_of(first_batch(folder / "x.tar", {"--on_error=skip"}), "txt"),
+              ElementsAre("two"));
+}
+
 TEST(WebDataset, FilesThatAreNotNeighboursNameTheKeyAndTheRemedy) {
   const TempDir folder;
   write_file(folder / "x.tar",
              tar_file("a.txt", "1") + tar_file("b.txt", "2") + tar_file("a.json", "3") + tar_end());
   EXPECT_THAT(message_of<DataError>([&] { first_batch(folder / "x.tar"); }),
-              AllOf(HasSubstr("record 2 at byte 2048"), HasSubstr("'a' has no .txt, only .json"),
+              AllOf(HasSubstr("record 0 at byte 0"), HasSubstr("'a' has no .json, only .txt"),
                     HasSubstr("tar --sort=name")));
   EXPECT_THAT(inspect(open_data(Strings{folder.path()})).warnings,
               ElementsAre(HasSubstr("--sort=name")));

@@ -12,6 +12,7 @@
 #include "stoker/pipeline/io/atomic_file.h"
 #include "stoker/pipeline/io/run_folder_names.h"
 #include "stoker/trainer/detail/checkpoint_files.h"
+#include "stoker/trainer/detail/foreign_checkpoints.h"
 
 namespace stoker::detail {
 namespace {
@@ -63,8 +64,14 @@ void RunFolder::lock() {
   }
 }
 
+void RunFolder::refuse_foreign(std::uint64_t first_step) const {
+  for (const fs::path& folder : {path_, best_folder(path_)})
+    refuse_foreign_checkpoints(folder, first_step);
+}
+
 std::optional<Checkpoint> RunFolder::resume() {
   const std::vector<std::uint64_t> steps = saved_steps(path_);
+  refuse_foreign(steps.empty() ? 0 : steps.back());
   if (steps.empty()) {
     if (holds_tensorflow_checkpoint(path_)) {
       notice_(fmt::format(
@@ -111,10 +118,11 @@ fs::path RunFolder::save_best(const Checkpoint& checkpoint) {
 
 // Only the choice of a default folder and `stoker runs list` depend on it, so a failure is let go.
 void RunFolder::mark_finished(bool finished) const {
+  const fs::path mark = path_ / run_names::finished;
   if (finished) {
-    const std::ofstream empty(path_ / run_names::finished);
-  } else {
-    unlink((path_ / run_names::finished).c_str());
+    const std::ofstream made(mark, std::ios::app);
+  } else if (std::error_code absent; fs::is_empty(mark, absent)) {
+    unlink(mark.c_str());  // One with something in it is somebody's own.
   }
 }
 

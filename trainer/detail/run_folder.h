@@ -27,7 +27,7 @@ class RunFolder {
   ~RunFolder();
 
   /// The newest sound checkpoint. Damaged newer ones are set aside, or they would count as those
-  /// worth keeping.
+  /// worth keeping. Throws ConfigError if the run would replace files that are not Stoker's.
   std::optional<Checkpoint> resume();
   std::filesystem::path save(const Checkpoint& checkpoint, std::size_t keep);
 
@@ -46,6 +46,7 @@ class RunFolder {
  private:
   void make();
   void lock();
+  void refuse_foreign(std::uint64_t first_step) const;
 
   std::filesystem::path path_;
   Notice notice_;

@@ -115,7 +115,8 @@ class LoopbackServer {
     }
     std::string method;
     std::istringstream(text) >> method >> request.target;
-    if (method != "GET") return std::nullopt;  // As for a signed URL.
+    // A signed URL allows only GET, and a proxy is sent CONNECT.
+    if (method != "GET" && method != "CONNECT") return std::nullopt;
     if (const std::size_t at = text.find("Range: bytes="); at != std::string::npos) {
       std::istringstream(text.substr(at + 13)) >> request.range;
     }

@@ -228,7 +228,7 @@ TEST(Http, SendsAPasswordAndAQueryButNeverShowsThem) {
               AllOf(HasSubstr("403"), Not(HasSubstr("secret"))));
 
   EXPECT_EQ(detail::without_secrets("https://me:a/b?c@host/x"), "https://host/x");
-  EXPECT_EQ(detail::without_secrets("pipe:curl 'http://me:pw@host:80/x?sig=1' | cat"),
+  EXPECT_EQ(detail::without_url_secrets("pipe:curl 'http://me:pw@host:80/x?sig=1' | cat"),
             "pipe:curl 'http://host:80/x' | cat");
 }
 
@@ -247,7 +247,9 @@ TEST(Http, SaysWhatToInstallWithoutLibcurl) {
 }
 
 TEST(Command, HasRangesButLeavesTheShellItsOwnBraces) {
-  EXPECT_THAT(names_of("pipe:echo {08..09}"), ElementsAre("pipe:echo 08", "pipe:echo 09"));
+  const std::vector<DataFile> range = listed("pipe:echo {08..09}");
+  EXPECT_EQ(range.size(), 2);
+  EXPECT_EQ(all_of(range.at(1)), "09\n");
   EXPECT_EQ(all_of("pipe:x=1; { echo a,b ${x}; } | awk '{print $1,$2}'; cat"), "a,b 1\n");
   EXPECT_THROW(listed("pipe: "), ConfigError);
 }
@@ -278,8 +280,9 @@ TEST(Command, RunsOnceToShowWhatItsGzipHolds) {
 }
 
 TEST(Command, ThatFailsIsAnErrorWithItsStatusAndItsLastWords) {
-  const std::string message = failure_of(
-      [] { all_of("pipe:echo data; seq 100000 >&2; echo 'at http://h/x?'$((6*7)) >&2; exit 3"); });
+  const TempDir folder;
+  write_file(folder / "script", "echo data; seq 100000 >&2; echo 'at http://h/x?42' >&2; exit 3");
+  const std::string message = failure_of([&] { all_of("pipe:sh " + folder / "script"); });
   EXPECT_THAT(message, AllOf(HasSubstr("failed with status 3"), EndsWith("100000\nat http://h/x")));
   EXPECT_LT(message.size(), 1300);
   EXPECT_THAT(failure_of([] { all_of("pipe:echo data; kill -9 $$"); }), HasSubstr("signal 9"));

@@ -120,6 +120,13 @@ TEST_F(Lc0Config, AnObsoleteOrForeignKeyGetsANoticeAndAMistypedOneASuggestion) {
       {"training: {batch_size: [1, 2]}", "not a list"},
       {"training: {precision: halve}", "Did you mean 'half'?"},
       {"model: {encoder_layers: 10}", "transformer"},
+      {"training: {loss_weights: {policy: 1}}\nmodel: {filter: 1, encoder_layers: 10}",
+       "transformer"},
+      {"training: {loss_weights: {policy: 1}}", "Set policy_loss_weight"},
+      {"training: {stages: [{steps: 1}]}", "training.stages is a table"},
+      {R"(dataset: {input: "C:\data"})", "put a path in single quotes"},
+      {R"(dataset: {input: "C:\Users\me\games"})", "put a path in single quotes"},
+      {R"(training: {path: "nets\first"})", "put a path in single quotes"},
       {"name: ../up", "file's name"},
       {"model: {policy: atention}", "Did you mean 'attention'?"},
       {"model: {filters: 10, se_ratio: 4}", "se_ratio is 4, but must divide filters"},
@@ -138,13 +145,13 @@ TEST_F(Lc0Config, AnObsoleteOrForeignKeyGetsANoticeAndAMistypedOneASuggestion) {
 TEST_F(Lc0Config, AFileFromWindowsWorksOrNamesThePathThatWasTried) {
   std::string games = dir / "games/";
   std::ranges::replace(games, '/', '\\');
-  for (const std::string quote : {"", "'", "\""}) {
+  for (const std::string quote : {"", "'"}) {
     std::string text = "\uFEFFdataset:\r\n  input: ";
     text.append(quote).append(games).append(quote).append("\r\n  train_ratio: 1\r\n");
     EXPECT_EQ(plan(3, text).input.data->files().size(), 3) << quote;
   }
   EXPECT_EQ(read(R"(training: {path: "nets\\first"})").path, "nets/first");
-  EXPECT_THAT([&] { plan(0, R"(dataset: {input: "Q:\new\data\"})"); },
+  EXPECT_THAT([&] { plan(0, R"(dataset: {input: 'Q:\new\data\'})"); },
               ThrowsMessage<ConfigError>(HasSubstr("/mnt/q/new/data")));
   EXPECT_THAT([&] { read(R"(training: {path: 'Q:\nets'})"); },
               ThrowsMessage<ConfigError>(HasSubstr("/mnt/q/nets")));
