@@ -61,6 +61,7 @@ def test_training_logs_its_curves_settings_and_images(records):
     ):
         assert [point.step for point in log.Scalars(tag)] == [1, 2, 3, 4, 5, 6]
     assert log.Scalars("train/loss")[-1].value == pytest.approx(report["loss"])
+    assert log.Scalars("train/weight_decay")[-1].value == pytest.approx(report["weight_decay"])
     assert log.Scalars("validation/accuracy")[-1].value == pytest.approx(
         report["validation"]["accuracy"]
     )

@@ -69,6 +69,7 @@ void Summaries::after_step(const StepResult& result) {
   const auto rows = static_cast<double>(result.rows);
   stretch_.rows += rows;
   stretch_.sums["train/loss"] += result.loss * rows;
+  if (result.weight_decay != 0) stretch_.sums["train/weight_decay"] += result.weight_decay * rows;
   for (const auto& [name, mean] : result.metrics) stretch_.sums["train/" + name] += mean * rows;
   stretch_.learning_rate = result.learning_rate;
   if (writer_ && !looked_) add_settings(result);
