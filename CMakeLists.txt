@@ -19,6 +19,7 @@ include(StokerDependencies)
 
 add_subdirectory(runtime)
 add_subdirectory(pipeline)
+add_subdirectory(tools)
 add_subdirectory(trainer)
 if(STOKER_BUILD_C)
   add_subdirectory(c)

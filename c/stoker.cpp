@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "stoker/c/tensor.h"
-#include "stoker/pipeline/detail/skip_log.h"
-#include "stoker/pipeline/detail/statistics_json.h"
+#include "stoker/pipeline/dataset/skip_log.h"
 #include "stoker/pipeline/input.h"
+#include "stoker/tools/bench/statistics_json.h"
 
 namespace stoker::c {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "stoker/dlpack.h"
-#include "stoker/pipeline/array.h"
+#include "stoker/pipeline/core/array.h"
 
 namespace stoker::c {
 

@@ -9,10 +9,10 @@
 #include "stoker/cli/tables.h"
 #include "stoker/cli/tracing.h"
 #include "stoker/pipeline/benchmark.h"
-#include "stoker/pipeline/detail/class_mixing.h"
-#include "stoker/pipeline/detail/statistics_json.h"
-#include "stoker/pipeline/flags/input_flags.h"
-#include "stoker/runtime/detail/units.h"
+#include "stoker/pipeline/input/class_order.h"
+#include "stoker/pipeline/input/options/input_flags.h"
+#include "stoker/runtime/messages/units.h"
+#include "stoker/tools/bench/statistics_json.h"
 
 namespace stoker::cli {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "stoker/pipeline/flags/flags.h"
+#include "stoker/pipeline/input/options/flags.h"
 
 namespace stoker::cli {
 

@@ -7,9 +7,9 @@
 #include "stoker/cli/command.h"
 #include "stoker/cli/input_report.h"
 #include "stoker/cli/tables.h"
-#include "stoker/pipeline/flags/image_flags.h"
-#include "stoker/pipeline/flags/input_flags.h"
-#include "stoker/runtime/detail/units.h"
+#include "stoker/pipeline/input/options/image_flags.h"
+#include "stoker/pipeline/input/options/input_flags.h"
+#include "stoker/runtime/messages/units.h"
 
 namespace stoker::cli {
 namespace {

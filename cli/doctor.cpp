@@ -6,10 +6,10 @@
 #include "stoker/cli/command.h"
 #include "stoker/cli/doctor/problems.h"
 #include "stoker/cli/tables.h"
-#include "stoker/pipeline/detail/built_with.h"
-#include "stoker/runtime/detail/units.h"
 #include "stoker/runtime/error.h"
 #include "stoker/runtime/machine.h"
+#include "stoker/runtime/messages/units.h"
+#include "stoker/tools/doctor/built_with.h"
 
 namespace stoker::cli {
 namespace {

@@ -11,10 +11,10 @@
 #include "stoker/cli/input_report.h"
 #include "stoker/cli/outputs.h"
 #include "stoker/cli/tables.h"
-#include "stoker/pipeline/detail/input_transform.h"
-#include "stoker/pipeline/flags/input_flags.h"
 #include "stoker/pipeline/formats/npy_writer.h"
 #include "stoker/pipeline/image/preview.h"
+#include "stoker/pipeline/input/options/input_flags.h"
+#include "stoker/pipeline/input/transform.h"
 #include "stoker/pipeline/io/text.h"
 
 namespace stoker::cli {

@@ -12,8 +12,8 @@
 #include "stoker/cli/training/model_flags.h"
 #include "stoker/cli/training/placement_flags.h"
 #include "stoker/cli/training/slim_flags.h"
-#include "stoker/cli/training/team.h"
-#include "stoker/pipeline/detail/statistics_json.h"
+#include "stoker/cli/training/worker_launcher.h"
+#include "stoker/tools/bench/statistics_json.h"
 #include "stoker/trainer/lc0/plan.h"
 #include "stoker/trainer/plan.h"
 
@@ -177,7 +177,7 @@ class Eval final : public Command {
 
   EvaluationRequest request_;
   Precision precision_ = Precision::float32;
-  Team team_;
+  WorkerLauncher team_;
   EvalSummaries summaries_;
   std::filesystem::path cfg_;
   std::optional<std::uint64_t> max_num_batches_;

@@ -8,10 +8,10 @@
 #include <fmt/ranges.h>
 
 #include "stoker/cli/tables.h"
-#include "stoker/pipeline/detail/input_recipe.h"
-#include "stoker/pipeline/detail/input_transform.h"
+#include "stoker/pipeline/input/recipe.h"
+#include "stoker/pipeline/input/transform.h"
 #include "stoker/pipeline/layout/class_names.h"
-#include "stoker/runtime/detail/units.h"
+#include "stoker/runtime/messages/units.h"
 
 namespace stoker::cli {
 namespace {
@@ -88,13 +88,13 @@ std::string classes_words(std::uint64_t classes, std::span<const std::string> na
 }
 
 std::string describe(const Catalog& data, const InputOptions& options,
-                     const std::optional<Census>& census) {
+                     const std::optional<DatasetStats>& stats) {
   const DataInfo& info = data.info();
   const bool chunks = info.encoding == Encoding::lc0;
   std::string text;
   if (const std::string splits = data.layout().splits_read(); !splits.empty())
     text = fmt::format("split{} {}, ", splits.find(", ") == std::string::npos ? "" : "s", splits);
-  const auto records = census ? census->records : detail::known_records(options, data);
+  const auto records = stats ? stats->records : detail::known_records(options, data);
   if (records && !chunks) text += counted(*records, "record") + " in ";
   text +=
       fmt::format("{} ({})", counted(data.files().size(), chunks ? "chunk" : "file"), info.format);
@@ -102,16 +102,16 @@ std::string describe(const Catalog& data, const InputOptions& options,
   const std::vector<std::string> names =
       detail::names_after_offset(info.class_names, options.labels_offset);
   const std::int64_t classes =
-      census ? census->classes : info.classes.value_or(0) - options.labels_offset;
+      stats ? stats->classes : info.classes.value_or(0) - options.labels_offset;
   // The pictures that `predict` is given are one class with no name.
-  if (classes <= 0 || (!census && !info.classes) || names == std::vector<std::string>{""})
+  if (classes <= 0 || (!stats && !info.classes) || names == std::vector<std::string>{""})
     return text;
   return text + ", " + classes_words(classes, names);
 }
 
-std::string describe(const Input& input, const std::optional<Census>& census) {
+std::string describe(const Input& input, const std::optional<DatasetStats>& stats) {
   const DataInfo& info = input.data->info();
-  const std::string data = describe(*input.data, input.options, census);
+  const std::string data = describe(*input.data, input.options, stats);
   if (info.encoding == Encoding::lc0) {
     const std::uint32_t one_in = *input.options.lc0.down_sample;
     return fmt::format("{}, keeping {}", data,

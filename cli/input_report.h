@@ -23,11 +23,11 @@ inline void notice_doubts(const Catalog& data) {
 void report_skips(RunOptions& run);
 
 /// What was understood of the data: "split train, 60,000 records in 2 files (idx), 10 classes". The
-/// `census` gives the figures that the format does not.
+/// `stats` gives the figures that the format does not.
 std::string describe(const Catalog& data, const InputOptions& options,
-                     const std::optional<Census>& census = std::nullopt);
+                     const std::optional<DatasetStats>& stats = std::nullopt);
 /// A command's first line: the same, and then ", as lenet [1, 28, 28], with no augmentation".
-std::string describe(const Input& input, const std::optional<Census>& census = std::nullopt);
+std::string describe(const Input& input, const std::optional<DatasetStats>& stats = std::nullopt);
 
 /// Prints that line, and what was passed over.
 void notice_data(const Input& input);

@@ -1,4 +1,4 @@
-#include "stoker/pipeline/inspect.h"
+#include "stoker/tools/inspect/inspect.h"
 
 #include <algorithm>
 
@@ -8,10 +8,10 @@
 #include "stoker/cli/command.h"
 #include "stoker/cli/input_report.h"
 #include "stoker/cli/tables.h"
-#include "stoker/pipeline/detail/input_recipe.h"
-#include "stoker/pipeline/flags/image_flags.h"
-#include "stoker/pipeline/flags/input_flags.h"
-#include "stoker/runtime/detail/units.h"
+#include "stoker/pipeline/input/options/image_flags.h"
+#include "stoker/pipeline/input/options/input_flags.h"
+#include "stoker/pipeline/input/recipe.h"
+#include "stoker/runtime/messages/units.h"
 
 namespace stoker::cli {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "stoker/cli/command.h"
 #include "stoker/cli/programs.h"
-#include "stoker/runtime/detail/suggest.h"
+#include "stoker/pipeline/core/suggest.h"
 #include "stoker/runtime/error.h"
 
 namespace stoker::cli {

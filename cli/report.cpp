@@ -6,8 +6,8 @@
 #include "stoker/cli/report/page.h"
 #include "stoker/cli/tables.h"
 #include "stoker/pipeline/io/atomic_file.h"
-#include "stoker/runtime/detail/units.h"
 #include "stoker/runtime/error.h"
+#include "stoker/runtime/messages/units.h"
 
 namespace stoker::cli {
 namespace {

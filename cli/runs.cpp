@@ -11,12 +11,12 @@
 #include "stoker/cli/runs/run.h"
 #include "stoker/cli/runs/run_files.h"
 #include "stoker/cli/tables.h"
+#include "stoker/pipeline/core/suggest.h"
 #include "stoker/pipeline/io/folder_lock.h"
 #include "stoker/pipeline/io/run_folder_names.h"
 #include "stoker/pipeline/io/text.h"
-#include "stoker/runtime/detail/suggest.h"
-#include "stoker/runtime/detail/units.h"
 #include "stoker/runtime/error.h"
+#include "stoker/runtime/messages/units.h"
 
 namespace stoker::cli {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "stoker/cli/command.h"
 #include "stoker/pipeline/input.h"
-#include "stoker/pipeline/trace_file.h"
+#include "stoker/tools/trace/trace_file.h"
 
 namespace stoker::cli {
 

@@ -9,15 +9,15 @@
 #include "stoker/cli/training/job.h"
 #include "stoker/cli/training/lc0_job.h"
 #include "stoker/cli/training/slim_flags.h"
-#include "stoker/cli/training/team.h"
 #include "stoker/cli/training/train_flags.h"
+#include "stoker/cli/training/worker_launcher.h"
 #include "stoker/trainer/plan.h"
 
 namespace stoker::cli {
 namespace {
 
 std::string data_words(const TrainingPlan& plan) {
-  const std::string data = describe(plan.input, plan.census);
+  const std::string data = describe(plan.input, plan.stats);
   if (plan.validation_records == 0) return data;
   return data + ", and " + with_commas(plan.validation_records) + " to validate on";
 }
@@ -90,7 +90,7 @@ class Train final : public Command {
 
   TrainingRequest request_;
   Lc0Flags lc0_;
-  Team team_;
+  WorkerLauncher team_;
   Tracing tracing_;
   std::uint64_t log_every_n_steps_ = 10;
 };

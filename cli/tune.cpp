@@ -8,8 +8,8 @@
 #include "stoker/cli/input_report.h"
 #include "stoker/cli/outputs.h"
 #include "stoker/cli/tables.h"
-#include "stoker/pipeline/flags/config_file.h"
-#include "stoker/pipeline/flags/input_flags.h"
+#include "stoker/pipeline/input/options/config_file.h"
+#include "stoker/pipeline/input/options/input_flags.h"
 #include "stoker/pipeline/io/atomic_file.h"
 #include "stoker/pipeline/tuning.h"
 

@@ -30,7 +30,7 @@ endfunction()
 # Headers stand beside their sources, and are included as they are installed: "stoker/runtime/…".
 set(STOKER_INCLUDE_DIR "${PROJECT_BINARY_DIR}/include")
 file(MAKE_DIRECTORY "${STOKER_INCLUDE_DIR}/stoker")
-foreach(folder runtime pipeline trainer c cli python)
+foreach(folder runtime pipeline tools trainer c cli python)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${STOKER_INCLUDE_DIR}/stoker/${folder}" SYMBOLIC)
 endforeach()
 
@@ -105,6 +105,12 @@ function(stoker_library name)
   stoker_install_for_builds(EXPORT stoker-${name} NAMESPACE stoker::
                             DESTINATION "${STOKER_PACKAGE_DIR}")
   stoker_install_headers(${name} ${arg_HEADERS})
+endfunction()
+
+# Adds sources of this folder to libstoker_pipeline. They are compiled together, under that name.
+function(stoker_pipeline_sources group)
+  target_sources(stoker_pipeline PRIVATE ${ARGN})
+  set_source_files_properties(${ARGN} TARGET_DIRECTORY stoker_pipeline PROPERTIES UNITY_GROUP ${group})
 endfunction()
 
 function(stoker_test_target name)

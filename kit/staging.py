@@ -13,7 +13,7 @@ MAX_BYTES = 30_000_000
 # Whole folders, so that no list of sources has to follow the project's.
 FOLDERS = (
     *("bench", "cli", "cmake", "docs", "examples", "kit"),
-    *("pipeline", "runtime", "tests", "trainer"),
+    *("pipeline", "runtime", "tests", "tools", "trainer"),
 )
 
 

@@ -6,7 +6,7 @@
 #include <functional>
 #include <string>
 
-#include "stoker/pipeline/batch.h"
+#include "stoker/pipeline/core/batch.h"
 #include "stoker/runtime/flow.h"
 
 namespace stoker {

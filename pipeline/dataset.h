@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "stoker/pipeline/batch.h"
-#include "stoker/pipeline/cache.h"
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/batch.h"
+#include "stoker/pipeline/core/catalog.h"
+#include "stoker/pipeline/dataset/cache/cache.h"
 #include "stoker/pipeline/image/mixing.h"
 #include "stoker/pipeline/image/recipe.h"
 #include "stoker/pipeline/transform.h"

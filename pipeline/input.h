@@ -10,10 +10,10 @@
 #include <string>
 #include <vector>
 
-#include "stoker/pipeline/batch.h"
-#include "stoker/pipeline/cache.h"
-#include "stoker/pipeline/catalog.h"
-#include "stoker/pipeline/defaulted.h"
+#include "stoker/pipeline/core/batch.h"
+#include "stoker/pipeline/core/catalog.h"
+#include "stoker/pipeline/core/defaulted.h"
+#include "stoker/pipeline/dataset/cache/cache.h"
 #include "stoker/pipeline/image/operations.h"
 #include "stoker/pipeline/image/recipe.h"
 #include "stoker/pipeline/lc0/options.h"
@@ -188,7 +188,7 @@ Input make_input(const InputOptions& options);
 Input make_input(const InputOptions& options, std::shared_ptr<const Catalog> data);
 
 /// What a model and a schedule need to know of labelled data.
-struct Census {
+struct DatasetStats {
   std::uint64_t records = 0;
   /// `num_classes` if given; else the number of class names, or one more than the largest label.
   std::int64_t classes = 0;
@@ -196,7 +196,7 @@ struct Census {
 
 /// Takes both figures from the data. Where the format does not state them this makes one pass over
 /// the records, and decodes no image. Throws DataError if there is no record.
-Census take_census(const InputOptions& options, const std::shared_ptr<const Catalog>& data);
+DatasetStats count_dataset(const InputOptions& options, const std::shared_ptr<const Catalog>& data);
 
 namespace detail {
 
@@ -206,10 +206,10 @@ OpenOptions open_options_of(const InputOptions& options);
 Input make_pass(const InputOptions& options, std::shared_ptr<const Catalog> data,
                 const std::optional<Cache>& earlier);
 
-/// As `take_census`, but the workers of `options` divide the pass among them where they can.
+/// As `count_dataset`, but the workers of `options` divide the pass among them where they can.
 /// `combine` then turns one's figures into those of all.
-Census take_census(const InputOptions& options, const std::shared_ptr<const Catalog>& data,
-                   const std::function<Census(const Census&)>& combine);
+DatasetStats count_dataset(const InputOptions& options, const std::shared_ptr<const Catalog>& data,
+                           const std::function<DatasetStats(const DatasetStats&)>& combine);
 
 /// The records of one epoch, if that takes no pass.
 std::optional<std::uint64_t> known_records(const InputOptions& options, const Catalog& data);

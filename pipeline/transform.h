@@ -6,21 +6,21 @@
 #include <string>
 #include <vector>
 
-#include "stoker/pipeline/array.h"
-#include "stoker/pipeline/record.h"
+#include "stoker/pipeline/core/array.h"
+#include "stoker/pipeline/core/record.h"
 #include "stoker/runtime/context.h"
 
 namespace stoker {
 
 namespace detail {
-struct Draft;
+struct BatchBuilder;
 }
 
 /// One sample's place in its batch. Fields are numbered in the order of `Transform::fields`. The
 /// memory is uninitialised: a transform must write every field whole.
 class Row {
  public:
-  Row(detail::Draft& draft, std::size_t index) noexcept : draft_(&draft), index_(index) {}
+  Row(detail::BatchBuilder& draft, std::size_t index) noexcept : draft_(&draft), index_(index) {}
 
   /// A field of fixed shape, inside the batch's own buffer.
   template <class T>
@@ -44,7 +44,7 @@ class Row {
     return {reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)};
   }
 
-  detail::Draft* draft_;
+  detail::BatchBuilder* draft_;
   std::size_t index_;
 };
 

@@ -5,9 +5,9 @@
 #include <stop_token>
 #include <utility>
 
-#include "stoker/runtime/detail/chunk.h"
 #include "stoker/runtime/identity.h"
 #include "stoker/runtime/random.h"
+#include "stoker/runtime/scheduler/chunk.h"
 
 namespace stoker {
 

@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "stoker/runtime/context.h"
-#include "stoker/runtime/crew.h"
-#include "stoker/runtime/detail/chain.h"
 #include "stoker/runtime/operator.h"
 #include "stoker/runtime/options.h"
+#include "stoker/runtime/replica_group.h"
 #include "stoker/runtime/stages/batch_stage.h"
-#include "stoker/runtime/stages/crew_stage.h"
+#include "stoker/runtime/stages/chain.h"
 #include "stoker/runtime/stages/operator_stage.h"
+#include "stoker/runtime/stages/replica_stage.h"
 #include "stoker/runtime/stages/share_stage.h"
 #include "stoker/runtime/stages/shuffle_stage.h"
 #include "stoker/runtime/stages/vector_assembler.h"
@@ -113,12 +113,12 @@ class Flow {
   /// a step only when the consumer asks for one, so between calls of `next` its members are at
   /// rest. A step that `next_for` gave up waiting for goes on.
   template <class User>
-  auto replicate(std::shared_ptr<User> crew, std::string name = "clones") && {
+  auto replicate(std::shared_ptr<User> replicas, std::string name = "clones") && {
     using Out = User::Output;
-    const CrewShape shape = crew ? crew->shape() : CrewShape{.members = 0};
+    const ReplicaShape shape = replicas ? replicas->shape() : ReplicaShape{.members = 0};
     if (shape.members == 0) throw ConfigError("a crew needs at least one member");
-    return detail::flow_of(std::move(chain_).template then<detail::CrewStage<T, Out>>(
-        Role::one_to_one, std::move(crew), shape, std::move(name)));
+    return detail::flow_of(std::move(chain_).template then<detail::ReplicaStage<T, Out>>(
+        Role::one_to_one, std::move(replicas), shape, std::move(name)));
   }
 
   /// Starts the work. Throws StateMismatch or DataError for an `options.state` that does not fit.
@@ -129,8 +129,8 @@ class Flow {
   /// Starts the work, for several consumers: element i goes to stream i mod `consumers`.
   std::vector<Stream<T>> fan_out(const FanOutOptions& fan_out, const RunOptions& options = {}) && {
     std::vector<Stream<T>> streams;
-    for (detail::Tap& tap : std::move(chain_).start(fan_out, options)) {
-      streams.emplace_back(std::move(tap));
+    for (detail::StreamHandle& handle : std::move(chain_).start(fan_out, options)) {
+      streams.emplace_back(std::move(handle));
     }
     return streams;
   }

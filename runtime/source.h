@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/runtime/detail/chunk.h"
 #include "stoker/runtime/error.h"
 #include "stoker/runtime/identity.h"
+#include "stoker/runtime/scheduler/chunk.h"
 
 namespace stoker {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
-#include "stoker/runtime/detail/next_iterator.h"
-#include "stoker/runtime/detail/tap.h"
+#include "stoker/runtime/stages/next_iterator.h"
+#include "stoker/runtime/stages/stream_handle.h"
 #include "stoker/runtime/statistics.h"
 
 namespace stoker {
@@ -27,7 +27,7 @@ struct Next {
 template <class T>
 class Stream {
  public:
-  explicit Stream(detail::Tap tap) noexcept : tap_(std::move(tap)) {}
+  explicit Stream(detail::StreamHandle handle) noexcept : handle_(std::move(handle)) {}
 
   /// Waits for the next element, and returns nothing at the end of the data.
   ///
@@ -54,12 +54,12 @@ class Stream {
   ///
   /// A consumer that reads ahead can count its last `unread` elements, up to 16, as not delivered.
   /// After a fan-out, any one stream saves the position of all.
-  std::string save(std::size_t unread = 0) const { return tap_.save(unread); }
+  std::string save(std::size_t unread = 0) const { return handle_.save(unread); }
 
-  Statistics statistics() const { return tap_.statistics(); }
+  Statistics statistics() const { return handle_.statistics(); }
 
   /// Stops the whole pipeline without waiting for it, and wakes the threads that are in `next`.
-  void cancel() { tap_.cancel(); }
+  void cancel() { handle_.cancel(); }
 
   using Iterator = detail::NextIterator<Stream, T>;
 
@@ -69,15 +69,15 @@ class Stream {
 
  private:
   Next<T> next_until(detail::Deadline deadline) {
-    const detail::Delivery delivery = tap_.next(deadline);
+    const detail::Delivery delivery = handle_.next(deadline);
     Next<T> next{.ended = delivery.ended};
-    if (delivery.parcel.value != nullptr) {
-      next.value.emplace(std::move(*static_cast<T*>(delivery.parcel.value)));
+    if (delivery.element.value != nullptr) {
+      next.value.emplace(std::move(*static_cast<T*>(delivery.element.value)));
     }
     return next;
   }
 
-  detail::Tap tap_;
+  detail::StreamHandle handle_;
 };
 
 }  // namespace stoker

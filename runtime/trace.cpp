@@ -13,8 +13,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "stoker/runtime/detail/utf8.h"
 #include "stoker/runtime/error.h"
+#include "stoker/runtime/messages/utf8.h"
 
 namespace stoker {
 namespace {

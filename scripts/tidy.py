@@ -18,7 +18,7 @@ BUILD = Path("build-lint").resolve()
 MOST_TOGETHER = 12
 
 TENSORS = re.compile(
-    r"^#include (<ATen|.*/(layers|model|policy_heads|resnet|detail/weights)\.h)", re.MULTILINE
+    r"^#include (<ATen|.*/(layers|model|policy_heads|resnet|optim/weights)\.h)", re.MULTILINE
 )
 # Some checks look for these only in the file that the command names.
 ONLY_IN_MAIN_FILE = re.compile(
@@ -64,7 +64,9 @@ def batches_of(sources: list[Path]) -> Iterator[list[Path]]:
     }
     alike = defaultdict(list)
     for source in sources:
-        alike[commands.get(source.resolve(), source), headers_for(source)].append(source)
+        # The pipeline's folders are compiled apart, so their private names may be the same.
+        folder = source.parts[:2] if source.parts[0] in ("pipeline", "tools") else ()
+        alike[commands.get(source.resolve(), source), folder, headers_for(source)].append(source)
     for group in alike.values():
         mains = [source for source in group if ONLY_IN_MAIN_FILE.search(source.read_text())]
         ordered = mains + [source for source in group if source not in mains]

@@ -1,20 +1,19 @@
 # tensors.h is compiled with its user's libtorch, and links only the pipeline.
-stoker_install_headers(trainer model.h tensors.h detail/device.h detail/feed.h detail/gpu_device.h
-                       detail/gpu_streams.h detail/tensor_view.h)
+stoker_install_headers(trainer model.h tensors.h devices/device.h devices/feed.h devices/gpu_device.h
+                       devices/gpu_streams.h devices/tensor_view.h)
 if(NOT STOKER_BUILD_TRAINER)
   return()
 endif()
 
 # Sources that include libtorch's headers, which are slow to compile.
 add_library(stoker_trainer_tensors OBJECT
-  classifier.cpp optimizer.cpp process.cpp
-  detail/clones.cpp detail/devices.cpp detail/exchange.cpp detail/first_values.cpp
-  detail/gpu_survey.cpp detail/gradients.cpp
-  detail/layer_graph.cpp detail/nccl_reducer.cpp detail/own_randomness.cpp detail/reducer.cpp detail/updater.cpp
-  detail/tensor_pool.cpp detail/weights.cpp
-  lc0/layers.cpp lc0/policy_heads.cpp lc0/resnet.cpp lc0/task.cpp
-  models/cifarnet.cpp models/inception.cpp models/large_product.cpp models/layers.cpp models/lenet.cpp models/mobilenet.cpp
-  models/resnet.cpp models/torchscript.cpp)
+  checkpoint/first_values.cpp devices/devices.cpp devices/gpu_survey.cpp devices/process.cpp
+  devices/tensor_pool.cpp distributed/exchange.cpp distributed/nccl_reducer.cpp
+  distributed/reducer.cpp lc0/layers.cpp lc0/policy_heads.cpp lc0/resnet.cpp lc0/task.cpp
+  loop/clones.cpp loop/layer_graph.cpp loop/own_randomness.cpp models/cifarnet.cpp
+  models/classifier.cpp models/inception.cpp models/large_product.cpp models/layers.cpp
+  models/lenet.cpp models/mobilenet.cpp models/resnet.cpp models/torchscript.cpp optim/gradients.cpp
+  optim/optimizer.cpp optim/updater.cpp optim/weights.cpp)
 stoker_target(stoker_trainer_tensors)
 # It includes all of ATen's functions, some of which have the names of the models' own.
 set_source_files_properties(models/large_product.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -23,19 +22,20 @@ target_link_libraries(stoker_trainer_tensors PRIVATE
   stoker::pipeline stoker_libtorch fmt::fmt nlohmann_json::nlohmann_json)
 
 stoker_library(trainer
-  SOURCES checkpoint.cpp evaluation.cpp placement.cpp plan_evaluation.cpp plan_training.cpp
-          schedule.cpp trainer.cpp workers.cpp
-          detail/checkpoint_files.cpp detail/checkpoint_json.cpp detail/class_matching.cpp
-          detail/classifier_json.cpp detail/collectives.cpp detail/file_marks.cpp
-          detail/foreign_checkpoints.cpp detail/planning.cpp detail/pretrained.cpp detail/roll_call.cpp
-          detail/run_choice.cpp detail/run_folder.cpp detail/run_split.cpp detail/safetensors.cpp
-          detail/summaries.cpp
-          lc0/config.cpp lc0/description.cpp lc0/moves.cpp lc0/plan_evaluation.cpp
-          lc0/plan_training.cpp lc0/sets.cpp lc0/weights.cpp
-          $<TARGET_OBJECTS:stoker_trainer_tensors>
-  HEADERS averaging.h checkpoint.h classifier.h evaluation.h module_task.h optimizer.h placement.h plan.h
-          precision.h process.h schedule.h step_result.h task.h trainer.h warm_start.h workers.h
-          detail/own_randomness.h lc0/config.h lc0/plan.h lc0/task.h)
+  SOURCES
+    checkpoint/checkpoint.cpp checkpoint/checkpoint_files.cpp checkpoint/checkpoint_json.cpp
+    checkpoint/foreign_checkpoints.cpp checkpoint/run_folder.cpp checkpoint/safetensors.cpp
+    devices/placement.cpp distributed/collectives.cpp distributed/step_agreement.cpp
+    distributed/workers.cpp lc0/config.cpp lc0/description.cpp lc0/moves.cpp lc0/plan_evaluation.cpp
+    lc0/plan_training.cpp lc0/sets.cpp lc0/weights.cpp loop/evaluation.cpp loop/summaries.cpp
+    loop/trainer.cpp models/classifier_json.cpp optim/schedule.cpp plan/class_matching.cpp
+    plan/file_marks.cpp plan/plan_evaluation.cpp plan/plan_training.cpp plan/planning.cpp
+    plan/pretrained.cpp plan/run_choice.cpp plan/run_split.cpp
+    $<TARGET_OBJECTS:stoker_trainer_tensors>
+  HEADERS
+    averaging.h checkpoint.h classifier.h evaluation.h module_task.h optimizer.h placement.h plan.h
+    precision.h process.h schedule.h step_result.h task.h trainer.h warm_start.h workers.h
+    lc0/config.h lc0/plan.h lc0/task.h loop/own_randomness.h)
 stoker_precompile(stoker_trainer json.h)
 target_link_libraries(stoker_trainer
   PUBLIC stoker::pipeline stoker_libtorch

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "stoker/pipeline/array.h"
+#include "stoker/pipeline/core/array.h"
 #include "stoker/runtime/error.h"
 #include "stoker/trainer/step_result.h"
 

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "stoker/pipeline/array.h"
+#include "stoker/pipeline/core/array.h"
 #include "stoker/pipeline/image/operations.h"
 #include "stoker/trainer/task.h"
 

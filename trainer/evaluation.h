@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "stoker/pipeline/batch.h"
+#include "stoker/pipeline/core/batch.h"
 #include "stoker/runtime/flow.h"
 #include "stoker/trainer/checkpoint.h"
 #include "stoker/trainer/placement.h"

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/trainer/detail/own_randomness.h"
+#include "stoker/trainer/loop/own_randomness.h"
 #include "stoker/trainer/model.h"
 #include "stoker/trainer/task.h"
 

@@ -69,7 +69,7 @@ struct TrainingRequest {
 struct TrainingPlan {
   /// Its `batch_size` is that of a step, so the request's times the accumulation.
   Input input;
-  Census census;
+  DatasetStats stats;
   ClassifierOptions classifier;
   TrainerOptions trainer;
   /// The step at which the run will end, unless records are skipped. Empty if it has no end.

@@ -11,11 +11,11 @@
 #include <string>
 #include <utility>
 
-#include "stoker/pipeline/batch.h"
-#include "stoker/runtime/detail/next_iterator.h"
+#include "stoker/pipeline/core/batch.h"
 #include "stoker/runtime/flow.h"
-#include "stoker/trainer/detail/feed.h"
-#include "stoker/trainer/detail/gpu_device.h"
+#include "stoker/runtime/stages/next_iterator.h"
+#include "stoker/trainer/devices/feed.h"
+#include "stoker/trainer/devices/gpu_device.h"
 
 namespace stoker {
 

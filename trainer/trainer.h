@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "stoker/pipeline/batch.h"
+#include "stoker/pipeline/core/batch.h"
 #include "stoker/pipeline/summary/writer.h"
 #include "stoker/runtime/flow.h"
 #include "stoker/trainer/averaging.h"

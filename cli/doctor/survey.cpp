@@ -13,9 +13,9 @@
 #include "stoker/cli/command.h"
 #include "stoker/cli/doctor/ask.h"
 #include "stoker/cli/programs.h"
-#include "stoker/pipeline/detail/built_with.h"
 #include "stoker/pipeline/io/text.h"
 #include "stoker/runtime/machine.h"
+#include "stoker/tools/doctor/built_with.h"
 
 namespace stoker::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <boost/archive/iterators/transform_width.hpp>
 #include <fmt/format.h>
 
-#include "stoker/runtime/detail/utf8.h"
+#include "stoker/runtime/messages/utf8.h"
 
 namespace stoker::cli {
 namespace {

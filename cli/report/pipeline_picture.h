@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "stoker/pipeline/summary/reader.h"
+#include "stoker/tools/summary/reader.h"
 
 namespace stoker::cli {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "stoker/pipeline/summary/reader.h"
+#include "stoker/tools/summary/reader.h"
 
 namespace stoker::cli {
 

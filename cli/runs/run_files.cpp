@@ -10,8 +10,8 @@
 #include "stoker/pipeline/io/folder_lock.h"
 #include "stoker/pipeline/io/output_guard.h"
 #include "stoker/pipeline/io/run_folder_names.h"
-#include "stoker/pipeline/summary/event_fields.h"
-#include "stoker/pipeline/summary/reader.h"
+#include "stoker/tools/summary/event_fields.h"
+#include "stoker/tools/summary/reader.h"
 
 namespace stoker::cli {
 namespace {

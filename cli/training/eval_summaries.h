@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "stoker/cli/command.h"
-#include "stoker/pipeline/summary/batches.h"
+#include "stoker/tools/summary/batches.h"
 #include "stoker/trainer/evaluation.h"
 
 namespace stoker::cli {

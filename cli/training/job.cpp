@@ -11,10 +11,10 @@
 #include "stoker/cli/training/meter.h"
 #include "stoker/cli/training/placement_flags.h"
 #include "stoker/cli/training/signals.h"
-#include "stoker/cli/training/team.h"
-#include "stoker/pipeline/detail/statistics_json.h"
+#include "stoker/cli/training/worker_launcher.h"
 #include "stoker/pipeline/io/run_folder_names.h"
-#include "stoker/trainer/detail/collectives.h"
+#include "stoker/tools/bench/statistics_json.h"
+#include "stoker/trainer/distributed/collectives.h"
 
 namespace stoker::cli {
 namespace {

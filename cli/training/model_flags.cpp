@@ -4,7 +4,7 @@
 
 #include "stoker/cli/tables.h"
 #include "stoker/cli/training/placement_flags.h"
-#include "stoker/pipeline/flags/input_flags.h"
+#include "stoker/pipeline/input/options/input_flags.h"
 
 namespace stoker::cli {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "stoker/runtime/detail/suggest.h"
+#include "stoker/pipeline/core/suggest.h"
 #include "stoker/runtime/error.h"
 #include "stoker/trainer/process.h"
 
@@ -62,8 +62,8 @@ void add_precision_flag(Flags& flags, Precision& precision) {
              }});
 }
 
-std::string placement_line(const Placement& placement, const std::string& team) {
-  return "Devices: " + team + to_string(placement) +
+std::string placement_line(const Placement& placement, const std::string& launcher) {
+  return "Devices: " + launcher + to_string(placement) +
          (placement.notice.empty() ? "" : ". " + placement.notice);
 }
 

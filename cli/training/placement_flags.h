@@ -13,6 +13,6 @@ void add_placement_flags(Flags& flags, PlacementOptions& options);
 void add_precision_flag(Flags& flags, Precision& precision);
 
 /// The line that says where the clones run, and why if they were meant for a GPU.
-std::string placement_line(const Placement& placement, const std::string& team = "");
+std::string placement_line(const Placement& placement, const std::string& launcher = "");
 
 }  // namespace stoker::cli

@@ -1,5 +1,5 @@
 #include "stoker/cli/command.h"
-#include "stoker/trainer/detail/gpu_survey.h"
+#include "stoker/trainer/devices/gpu_survey.h"
 
 namespace stoker::cli {
 namespace {

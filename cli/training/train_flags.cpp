@@ -6,7 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "stoker/cli/training/placement_flags.h"
-#include "stoker/pipeline/flags/input_flags.h"
+#include "stoker/pipeline/input/options/input_flags.h"
 #include "stoker/pipeline/io/remote/names.h"
 
 namespace stoker::cli {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "stoker/runtime/detail/suggest.h"
+#include "stoker/pipeline/core/suggest.h"
 
 namespace stoker::detail {
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 #include "stoker/pipeline/transform.h"
 
 namespace stoker::detail {

@@ -7,10 +7,10 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/flags/flags.h"
+#include "stoker/pipeline/core/suggest.h"
 #include "stoker/pipeline/formats/example.h"
+#include "stoker/pipeline/input/options/flags.h"
 #include "stoker/pipeline/io/text.h"
-#include "stoker/runtime/detail/suggest.h"
 #include "stoker/runtime/error.h"
 
 namespace stoker::detail {

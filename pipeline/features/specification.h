@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "stoker/pipeline/array.h"
+#include "stoker/pipeline/core/array.h"
 
 namespace stoker::detail {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "stoker/pipeline/core/record.h"
 #include "stoker/pipeline/formats/example.h"
-#include "stoker/pipeline/record.h"
 
 // How the files of a WebDataset sample become features.
 

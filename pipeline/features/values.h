@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "stoker/pipeline/core/record.h"
 #include "stoker/pipeline/features/specification.h"
 #include "stoker/pipeline/formats/example.h"
-#include "stoker/pipeline/record.h"
 
 namespace stoker::detail {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "stoker/pipeline/core/suggest.h"
 #include "stoker/pipeline/formats/cifar.h"
 #include "stoker/pipeline/formats/idx.h"
 #include "stoker/pipeline/formats/image_folder.h"
@@ -16,7 +17,6 @@
 #include "stoker/pipeline/io/tar.h"
 #include "stoker/pipeline/lc0/chunk_catalog.h"
 #include "stoker/pipeline/lc0/stored_record.h"
-#include "stoker/runtime/detail/suggest.h"
 
 namespace stoker::detail {
 namespace {

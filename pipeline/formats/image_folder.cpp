@@ -12,11 +12,11 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/core/catalog_access.h"
 #include "stoker/pipeline/formats/format.h"
 #include "stoker/pipeline/image/preprocessor.h"
 #include "stoker/pipeline/io/file.h"
 #include "stoker/pipeline/io/remote/names.h"
-#include "stoker/pipeline/layout/catalog_access.h"
 #include "stoker/runtime/random.h"
 #include "stoker/runtime/sources.h"
 

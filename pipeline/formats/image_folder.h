@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 #include "stoker/pipeline/io/patterns.h"
 
 namespace stoker::detail {

@@ -9,7 +9,7 @@
 
 #include "stoker/pipeline/formats/shards.h"
 #include "stoker/pipeline/formats/side_files.h"
-#include "stoker/runtime/detail/utf8.h"
+#include "stoker/runtime/messages/utf8.h"
 
 namespace stoker::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 
 namespace stoker::detail {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "stoker/pipeline/array.h"
+#include "stoker/pipeline/core/array.h"
 
 // The forms in which people save labelled images as arrays. Values are in a batch's types.
 

@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/detail/padding.h"
-#include "stoker/pipeline/image/detail/halves.h"
+#include "stoker/pipeline/core/float16.h"
+#include "stoker/pipeline/core/padding.h"
 #include "stoker/pipeline/io/file.h"
 
 namespace stoker::detail {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "stoker/pipeline/array.h"
+#include "stoker/pipeline/core/array.h"
 #include "stoker/pipeline/io/atomic_file.h"
 
 namespace stoker::detail {

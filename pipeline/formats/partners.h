@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 
 // Arrays come in pairs of files, whose names say which has the labels of which.
 

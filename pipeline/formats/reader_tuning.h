@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "stoker/pipeline/core/open_options.h"
 #include "stoker/pipeline/io/byte_reader.h"
-#include "stoker/pipeline/open_options.h"
 
 namespace stoker::detail {
 

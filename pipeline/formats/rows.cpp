@@ -6,10 +6,10 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/detail/located.h"
+#include "stoker/pipeline/core/located.h"
 #include "stoker/pipeline/io/byte_reader.h"
 #include "stoker/pipeline/io/content_sample.h"
-#include "stoker/runtime/detail/units.h"
+#include "stoker/runtime/messages/units.h"
 #include "stoker/runtime/sources.h"
 
 namespace stoker::detail {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "stoker/pipeline/formats/dealing.h"
+#include "stoker/pipeline/formats/file_sharding.h"
 #include "stoker/pipeline/io/content_sample.h"
 #include "stoker/runtime/sources.h"
 
@@ -143,7 +143,7 @@ Records ShardCatalog::read(const ReadPlan& plan) const {
   }
   const Stepping stepping = stepping_for(plan);
   const auto source = std::make_shared<ShardsInTurns>(shared_from_this(), plan, stepping);
-  Records records{from_files(deal_files(source, *this, plan.files), options)};
+  Records records{from_files(shard_files(source, *this, plan.files), options)};
   if (stepping != Stepping::never) records.fetch = std::bind_front(&ShardsInTurns::fetch, source);
   return records;
 }

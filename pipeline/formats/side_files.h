@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 
 // Telling data from what lies beside it, by name alone.
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <stop_token>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 #include "stoker/pipeline/formats/reader_tuning.h"
 #include "stoker/runtime/source.h"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 
 namespace stoker::detail {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 #include "stoker/pipeline/formats/example.h"
 
 namespace stoker::detail {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 #include "stoker/pipeline/formats/reader_tuning.h"
 #include "stoker/runtime/source.h"
 

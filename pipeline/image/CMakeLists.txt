@@ -5,8 +5,8 @@ add_library(stoker_image OBJECT
   codecs/huffman_scan.cpp codecs/huffman_table.cpp codecs/jpeg.cpp codecs/palette.cpp
   codecs/flattening.cpp codecs/netpbm.cpp codecs/png.cpp codecs/raw.cpp codecs/stored_pixels.cpp
   codecs/tiff.cpp codecs/tiff_file.cpp codecs/upright.cpp codecs/webp.cpp
-  detail/boxes.cpp detail/colouring.cpp detail/geometry.cpp detail/policies.cpp detail/renderer.cpp
-  detail/retoucher.cpp detail/taps.cpp detail/view.cpp
+  detail/boxes.cpp detail/float_ops.cpp detail/geometry.cpp detail/policies.cpp detail/renderer.cpp
+  detail/uint8_augmenter.cpp detail/taps.cpp detail/view.cpp
   kernels/blend.cpp kernels/colour.cpp kernels/copy.cpp kernels/levels.cpp kernels/resample.cpp
   kernels/store.cpp kernels/warp.cpp)
 stoker_target(stoker_image)
@@ -24,4 +24,7 @@ target_link_libraries(stoker_image PUBLIC stoker::runtime
                       PRIVATE JPEG::JPEG PNG::PNG PkgConfig::webp GIF::GIF PkgConfig::tiff ZLIB::ZLIB
                               PkgConfig::hwy fmt::fmt)
 
-stoker_install_headers(pipeline/image operations.h preprocessor.h recipe.h)
+stoker_pipeline_sources(image
+  labelled.cpp preview.cpp cache/downscaler.cpp cache/image_cache.cpp detail/image_field.cpp
+  detail/raw_layout.cpp mixing/beta.cpp mixing/mixer.cpp)
+stoker_install_headers(pipeline/image labelled.h mixing.h operations.h preprocessor.h preview.h recipe.h)

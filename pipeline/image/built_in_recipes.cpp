@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "stoker/pipeline/core/suggest.h"
 #include "stoker/pipeline/image/recipe.h"
-#include "stoker/runtime/detail/suggest.h"
 
 namespace stoker::image {
 namespace {

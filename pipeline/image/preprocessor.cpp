@@ -13,11 +13,11 @@
 #include "stoker/pipeline/image/codecs/raw.h"
 #include "stoker/pipeline/image/codecs/upright.h"
 #include "stoker/pipeline/image/detail/boxes.h"
-#include "stoker/pipeline/image/detail/colouring.h"
+#include "stoker/pipeline/image/detail/float_ops.h"
 #include "stoker/pipeline/image/detail/geometry.h"
 #include "stoker/pipeline/image/detail/kinds.h"
 #include "stoker/pipeline/image/detail/renderer.h"
-#include "stoker/pipeline/image/detail/retoucher.h"
+#include "stoker/pipeline/image/detail/uint8_augmenter.h"
 #include "stoker/pipeline/image/kernels/copy.h"
 #include "stoker/pipeline/image/kernels/store.h"
 #include "stoker/runtime/error.h"
@@ -97,7 +97,7 @@ class Preprocessor::State {
     detail::Source& source = source_of_last_pass(*std::exchange(planned_, nullptr));
     const detail::Pass& pass = geometry_.passes().back();
     canvas_.data = destination.data();
-    if (colouring_.is_only_opening()) {
+    if (float_ops_.is_only_opening()) {
       draw(source, pass, canvas_);
     } else {
       write_coloured(source, pass);
@@ -135,7 +135,7 @@ class Preprocessor::State {
     planned_for_ = {};
     geometry_.start(image);
     retouches_.clear();
-    colouring_.start();
+    float_ops_.start();
     erased_.clear();
     const auto add = [&]<class Step>(const Step& step) {
       if constexpr (detail::Geometric<Step>) {
@@ -146,7 +146,7 @@ class Preprocessor::State {
         if (const auto box = detail::erased_box(geometry_.size(), step, random))
           erased_.push_back(*box);
       } else {
-        colouring_.add(step, random);
+        float_ops_.add(step, random);
       }
     };
     for (const Operation& operation : operations_) std::visit(add, operation);
@@ -157,7 +157,7 @@ class Preprocessor::State {
                .channels = output_.channels,
                .stride = size_.width,
                .plane = detail::area(size_),
-               .affine = colouring_.opening(),
+               .affine = float_ops_.opening(),
                .streamed = bytes_ >= streamed_from};
     planned_for_ = image;
   }
@@ -191,12 +191,12 @@ class Preprocessor::State {
       renderer_.render(source, pass, canvas);
       return;
     }
-    retoucher_.start(size_, channels_);
-    renderer_.render(
-        source, pass,
-        detail::Canvas::of(retoucher_.image().data, size_, channels_, Layout::channels_first));
-    for (const detail::Retouch& retouch : retouches_) retoucher_.apply(retouch);
-    detail::copy(retoucher_.image(), canvas, in_transit_);
+    uint8_augmenter_.start(size_, channels_);
+    renderer_.render(source, pass,
+                     detail::Canvas::of(uint8_augmenter_.image().data, size_, channels_,
+                                        Layout::channels_first));
+    for (const detail::Retouch& retouch : retouches_) uint8_augmenter_.apply(retouch);
+    detail::copy(uint8_augmenter_.image(), canvas, in_transit_);
   }
 
   /// For operations that need the whole image as floats. They work in the destination if they can.
@@ -206,9 +206,9 @@ class Preprocessor::State {
     float* const values = in_place ? reinterpret_cast<float*>(canvas_.data)
                                    : floats_.room_for(count + detail::FloatRun::slack);
     detail::Canvas floats = detail::Canvas::of(values, size_, channels_);
-    floats.affine = colouring_.opening();
+    floats.affine = float_ops_.opening();
     draw(source, pass, floats);
-    colouring_.finish({{values, values + count}, channels_, size_.height, size_.width});
+    float_ops_.finish({{values, values + count}, channels_, size_.height, size_.width});
     if (!in_place) detail::store({values, floats.plane, floats.plane}, canvas_, 0);
   }
 
@@ -229,7 +229,7 @@ class Preprocessor::State {
   detail::RawSource raw_;
   detail::Renderer renderer_;
   std::array<detail::Scratch<std::uint8_t>, 2> between_passes_;
-  detail::Retoucher retoucher_;
+  detail::Uint8Augmenter uint8_augmenter_;
   detail::Scratch<float> in_transit_;
   detail::Scratch<float> floats_;
 
@@ -237,7 +237,7 @@ class Preprocessor::State {
   detail::Source* planned_ = nullptr;
   detail::Geometry geometry_;
   std::vector<detail::Retouch> retouches_;
-  detail::Colouring colouring_;
+  detail::FloatOps float_ops_;
   std::vector<detail::Region> erased_;
   Size planned_for_;
   Size size_;

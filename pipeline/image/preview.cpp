@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/pipeline/detail/numbers.h"
+#include "stoker/pipeline/core/numbers.h"
 #include "stoker/pipeline/image/codecs/encoders.h"
 #include "stoker/pipeline/io/atomic_file.h"
 #include "stoker/runtime/error.h"

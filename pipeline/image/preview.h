@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "stoker/pipeline/array.h"
+#include "stoker/pipeline/core/array.h"
 #include "stoker/pipeline/image/recipe.h"
 
 namespace stoker::image {

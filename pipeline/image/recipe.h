@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "stoker/pipeline/array.h"
+#include "stoker/pipeline/core/array.h"
 #include "stoker/pipeline/image/operations.h"
 
 namespace stoker::image {

@@ -1,11 +1,10 @@
-target_sources(stoker_pipeline PRIVATE
+stoker_pipeline_sources(io
   atomic_file.cpp byte_reader.cpp compression.cpp content_sample.cpp crc.cpp deflate.cpp file.cpp
   folder_lock.cpp output_guard.cpp patterns.cpp run_inflater.cpp tar.cpp text.cpp windows_paths.cpp
   zstd.cpp
   remote/command.cpp remote/command_text.cpp remote/curl_library.cpp remote/http.cpp
   remote/http_headers.cpp remote/http_request.cpp remote/listing.cpp remote/names.cpp
-  remote/remote_file.cpp
-  ../features/tar_members.cpp ../formats/npy_images.cpp)
+  remote/remote_file.cpp)
 
 # libcurl is not linked, but loaded on first use: from where it is now, if it is still there.
 find_library(STOKER_CURL_LIBRARY curl HINTS "${STOKER_CURL_INCLUDE_DIR}/../lib")

@@ -7,7 +7,7 @@
 #include <stop_token>
 #include <string>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 
 namespace stoker::detail {
 

@@ -11,7 +11,7 @@
 #include "stoker/pipeline/io/remote/command_text.h"
 #include "stoker/pipeline/io/remote/names.h"
 #include "stoker/pipeline/io/text.h"
-#include "stoker/runtime/detail/state.h"
+#include "stoker/runtime/state/state.h"
 
 namespace stoker::detail {
 namespace {

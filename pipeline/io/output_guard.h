@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 
 namespace stoker::detail {
 

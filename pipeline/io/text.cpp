@@ -9,8 +9,8 @@
 
 #include <fmt/format.h>
 
-#include "stoker/runtime/detail/utf8.h"
 #include "stoker/runtime/error.h"
+#include "stoker/runtime/messages/utf8.h"
 
 namespace stoker::detail {
 

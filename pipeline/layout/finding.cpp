@@ -7,10 +7,10 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/core/catalog_access.h"
 #include "stoker/pipeline/formats/image_folder.h"
 #include "stoker/pipeline/formats/side_files.h"
 #include "stoker/pipeline/io/remote/names.h"
-#include "stoker/pipeline/layout/catalog_access.h"
 #include "stoker/pipeline/layout/class_folders.h"
 #include "stoker/pipeline/layout/detection.h"
 #include "stoker/pipeline/layout/record_files.h"

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 #include "stoker/pipeline/io/patterns.h"
 
 // The one place that decides what paths hold, for every command and binding. It detects the format,

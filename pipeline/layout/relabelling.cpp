@@ -5,12 +5,12 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/detail/located.h"
+#include "stoker/pipeline/core/catalog_access.h"
+#include "stoker/pipeline/core/located.h"
 #include "stoker/pipeline/formats/example.h"
 #include "stoker/pipeline/formats/image_folder.h"
 #include "stoker/pipeline/formats/rows.h"
 #include "stoker/pipeline/formats/webdataset.h"
-#include "stoker/pipeline/layout/catalog_access.h"
 #include "stoker/pipeline/layout/class_names.h"
 #include "stoker/runtime/random.h"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 
 // Giving records other labels, so that sources which number their classes differently can be
 // joined.

@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/formats/mixture.h"
+#include "stoker/pipeline/core/catalog_access.h"
+#include "stoker/pipeline/dataset/mixture.h"
 #include "stoker/pipeline/layout/ambiguity.h"
-#include "stoker/pipeline/layout/catalog_access.h"
 
 namespace stoker::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 
 // A fingerprint is one of the files, followed by one of their labels. States from before Stoker
 // looked at layouts have only the first part, and were saved under what is now the plain layout.

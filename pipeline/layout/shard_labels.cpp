@@ -7,12 +7,12 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/core/catalog_access.h"
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/formats/labels.h"
 #include "stoker/pipeline/formats/side_files.h"
 #include "stoker/pipeline/image/labelled.h"
 #include "stoker/pipeline/io/text.h"
-#include "stoker/pipeline/layout/catalog_access.h"
 #include "stoker/pipeline/layout/class_names.h"
 #include "stoker/pipeline/layout/relabelling.h"
 #include "stoker/pipeline/layout/split_names.h"

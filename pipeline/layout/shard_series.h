@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 
 // Shards that are named like train-00003-of-00008 say how many there should be.
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 
 // What names say of splits. A name's words end at all that is no letter, and before a capital.
 

@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/formats/dealing.h"
+#include "stoker/pipeline/formats/file_sharding.h"
 #include "stoker/pipeline/io/content_sample.h"
 #include "stoker/pipeline/lc0/chunk_reader.h"
 #include "stoker/pipeline/lc0/chunk_watcher.h"
@@ -168,7 +168,7 @@ stoker::detail::Records ChunkCatalog::read(const ReadPlan& plan) const {
   const std::shared_ptr<FileSource<Record>> source =
       watcher_
           ? std::make_shared<WatchedSource>(std::move(self), plan)
-          : deal_files(std::make_shared<ChunkSource>(std::move(self), plan), *this, plan.files);
+          : shard_files(std::make_shared<ChunkSource>(std::move(self), plan), *this, plan.files);
   return {from_files(source, plan.source)};
 }
 

@@ -12,8 +12,8 @@
 #include "stoker/pipeline/formats/side_files.h"
 #include "stoker/pipeline/io/patterns.h"
 #include "stoker/pipeline/io/tar.h"
-#include "stoker/runtime/detail/state.h"
 #include "stoker/runtime/random.h"
+#include "stoker/runtime/state/state.h"
 
 namespace stoker::lc0::detail {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 #include "stoker/pipeline/io/file.h"
 
 namespace stoker::lc0::detail {

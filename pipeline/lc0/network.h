@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include "stoker/pipeline/array.h"
+#include "stoker/pipeline/core/array.h"
 
 namespace stoker::lc0 {
 

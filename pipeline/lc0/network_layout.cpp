@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/core/suggest.h"
 #include "stoker/pipeline/lc0/input_formats.h"
 #include "stoker/pipeline/lc0/stored_record.h"
-#include "stoker/runtime/detail/suggest.h"
 #include "stoker/runtime/error.h"
 
 namespace stoker::lc0::detail {

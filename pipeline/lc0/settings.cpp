@@ -9,9 +9,9 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/detail/holdout.h"
-#include "stoker/pipeline/detail/input_recipe.h"
-#include "stoker/runtime/detail/suggest.h"
+#include "stoker/pipeline/core/suggest.h"
+#include "stoker/pipeline/input/holdout.h"
+#include "stoker/pipeline/input/recipe.h"
 
 namespace stoker::lc0::detail {
 namespace {

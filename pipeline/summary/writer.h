@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "stoker/pipeline/array.h"
+#include "stoker/pipeline/core/array.h"
 #include "stoker/pipeline/image/recipe.h"
 
 namespace stoker {

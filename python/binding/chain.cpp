@@ -12,8 +12,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "stoker/pipeline/features.h"
-#include "stoker/pipeline/flags/flags.h"
 #include "stoker/pipeline/image/labelled.h"
+#include "stoker/pipeline/input/options/flags.h"
 #include "stoker/python/binding/calls.h"
 #include "stoker/python/binding/errors.h"
 #include "stoker/python/binding/input.h"
@@ -132,8 +132,8 @@ std::shared_ptr<Channel> call(Chain& chain, const std::string& verb, std::size_t
 struct ListAssembler : detail::VectorAssembler<Value> {
   using Output = Value;
 
-  static Value finish(Draft draft, std::size_t rows) {
-    std::vector<Value> items = VectorAssembler::finish(std::move(draft), rows);
+  static Value finish(BatchBuilder builder, std::size_t rows) {
+    std::vector<Value> items = VectorAssembler::finish(std::move(builder), rows);
     const std::size_t bytes = byte_size(items);
     return {Value::List{std::move(items)}, bytes};
   }

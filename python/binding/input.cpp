@@ -12,7 +12,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
-#include "stoker/pipeline/flags/input_flags.h"
+#include "stoker/pipeline/input/options/input_flags.h"
 #include "stoker/pipeline/layout/class_names.h"
 #include "stoker/pipeline/lc0/settings.h"
 #include "stoker/python/binding/chain.h"

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 #include "stoker/python/binding/object.h"
 
 namespace stoker::python {

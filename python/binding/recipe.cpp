@@ -11,8 +11,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include "stoker/pipeline/core/suggest.h"
 #include "stoker/pipeline/image/recipe.h"
-#include "stoker/runtime/detail/suggest.h"
 #include "stoker/runtime/error.h"
 
 namespace stoker::python {

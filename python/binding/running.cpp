@@ -8,8 +8,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
-#include "stoker/pipeline/detail/statistics_json.h"
-#include "stoker/runtime/detail/fork.h"
+#include "stoker/runtime/scheduler/fork.h"
+#include "stoker/tools/bench/statistics_json.h"
 
 namespace stoker::python {
 

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "stoker/pipeline/detail/skip_log.h"
+#include "stoker/pipeline/dataset/skip_log.h"
 #include "stoker/python/binding/value.h"
 #include "stoker/runtime/stream.h"
 

@@ -7,8 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "stoker/pipeline/batch.h"
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/batch.h"
+#include "stoker/pipeline/core/catalog.h"
 #include "stoker/python/binding/object.h"
 
 namespace stoker::python {

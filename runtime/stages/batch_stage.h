@@ -13,9 +13,9 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/runtime/detail/stage.h"
-#include "stoker/runtime/stages/batch_ledger.h"
-#include "stoker/runtime/stages/drought.h"
+#include "stoker/runtime/scheduler/stage.h"
+#include "stoker/runtime/stages/empty_output_guard.h"
+#include "stoker/runtime/state/batch_position_log.h"
 
 namespace stoker::detail {
 
@@ -34,7 +34,7 @@ struct BatchRules {
 template <class In, class Assembler>
 class BatchStage final : public Producer<typename Assembler::Output> {
   using Out = Assembler::Output;
-  using Draft = Assembler::Draft;
+  using BatchBuilder = Assembler::BatchBuilder;
 
   struct Hole {
     std::size_t row = 0;
@@ -48,7 +48,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
     std::size_t written = 0;
     std::vector<Hole> holes;
     std::mutex beginning;  // The first job begins the draft, since allocating can be slow.
-    std::optional<Draft> draft;
+    std::optional<BatchBuilder> builder;
   };
 
  public:
@@ -61,10 +61,10 @@ class BatchStage final : public Producer<typename Assembler::Output> {
   struct Seal {
     std::unique_ptr<Plan> plan;  // Null for the rows that are left at the end.
     Chunk<Out> outputs;
-    std::vector<BatchLedger::Entry> entries;
+    std::vector<BatchPositionLog::Entry> entries;
   };
 
-  BatchStage(Link<In>& input, Assembler assembler, const BatchRules& rules,
+  BatchStage(StageQueue<In>& input, Assembler assembler, const BatchRules& rules,
              const MapOptions& options)
       : Producer<Out>({.name = options.name,
                        .execution = options.execution,
@@ -74,7 +74,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
         input_(&input),
         assembler_(std::move(assembler)),
         rules_(rules),
-        ledger_(rules.whole_steps) {}
+        positions_(rules.whole_steps) {}
 
   void start(const Settings& settings) override {
     endless_ = settings.endless;
@@ -94,7 +94,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
   bool ready() const override {
     return can_seal() || (input_->size > 0 && (has_open_plan() || can_plan()));
   }
-  std::size_t reserved_bytes() const override { return drafts() * batch_bytes_; }
+  std::size_t reserved_bytes() const override { return builders() * batch_bytes_; }
   std::size_t held_bytes() const override { return assembler_.held_bytes(); }
   void note_spare(std::size_t bytes) override { assembler_.note_spare(bytes, batch_bytes_); }
 
@@ -123,8 +123,8 @@ class BatchStage final : public Producer<typename Assembler::Output> {
 
   void run(Fill& fill, const std::stop_token& stop) {
     Plan& plan = *fill.plan;
-    if (const std::scoped_lock lock(plan.beginning); !plan.draft) {
-      plan.draft.emplace(assembler_.begin(rules_.size));
+    if (const std::scoped_lock lock(plan.beginning); !plan.builder) {
+      plan.builder.emplace(assembler_.begin(rules_.size));
     }
     auto writer = assembler_.writer(stop);
     std::size_t row = fill.first_row;
@@ -163,7 +163,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
     Plan& plan = *seal.plan;
     sealed_inputs_ = plan.first_input + plan.rows;
     if (plan.holes.empty() && plan.rows == rules_.size && carried_ == 0) {
-      give(std::move(*plan.draft), plan.rows, sealed_inputs_, seal);
+      give(std::move(*plan.builder), plan.rows, sealed_inputs_, seal);
     } else {
       close_holes(plan, seal);
     }
@@ -173,21 +173,21 @@ class BatchStage final : public Producer<typename Assembler::Output> {
   void commit(Seal& seal, double /*seconds*/) {
     sealing_ = false;
     has_carry_ = carried_ > 0;
-    for (const BatchLedger::Entry& entry : seal.entries) ledger_.add(entry);
+    for (const BatchPositionLog::Entry& entry : seal.entries) positions_.add(entry);
     if (seal.outputs.size() == 1 && !seal.entries.front().failed) batch_bytes_ = seal.outputs.bytes;
     this->output_.push(std::move(seal.outputs));
   }
 
   Progress save(const Progress& output, StateWriter& /*state*/) const override {
-    return ledger_.save(output);
+    return positions_.save(output);
   }
-  std::uint64_t forget(std::uint64_t ordinal) override { return ledger_.forget(ordinal); }
+  std::uint64_t forget(std::uint64_t ordinal) override { return positions_.forget(ordinal); }
 
  private:
   static constexpr std::uint64_t most_failures = 256;  // In a row, if they span a whole epoch.
 
   std::size_t rows_for_one_job() const noexcept { return std::min(grain_.size(), rules_.size); }
-  std::size_t drafts() const noexcept { return plans_.size() + (sealing_ ? 1 : 0); }
+  std::size_t builders() const noexcept { return plans_.size() + (sealing_ ? 1 : 0); }
   bool has_open_plan() const noexcept {
     return !plans_.empty() && plans_.back()->claimed < plans_.back()->rows;
   }
@@ -208,11 +208,11 @@ class BatchStage final : public Producer<typename Assembler::Output> {
 
   // Drafts count against the queue's capacity, but for those that it takes to occupy the cores.
   bool can_plan() const noexcept {
-    const Gauge& queue = this->output_;
+    const QueueState& queue = this->output_;
     if (!queue.has_room()) return false;
-    if (queue.size == 0 && drafts() == 0) return true;
+    if (queue.size == 0 && builders() == 0) return true;
     const std::size_t extra = (this->limit * rows_for_one_job() - 1) / rules_.size;
-    return batch_bytes_ > 0 && queue.size + drafts() < queue.capacity() + extra &&
+    return batch_bytes_ > 0 && queue.size + builders() < queue.capacity() + extra &&
            queue.bytes + reserved_bytes() + batch_bytes_ <= queue.byte_limit;
   }
 
@@ -220,7 +220,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
                         Fill& fill) {
     try {
       if (input.value() != nullptr) {
-        writer.write(*fill.plan->draft, row, std::move(*input.value()), input.identity);
+        writer.write(*fill.plan->builder, row, std::move(*input.value()), input.identity);
       } else {
         fill.holes.push_back({row, input.identity, input.error()});
       }
@@ -235,7 +235,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
     for (std::size_t row = 0; row < plan.rows; ++row) {
       const std::uint64_t end = plan.first_input + row + 1;
       if (hole == plan.holes.end() || hole->row != row) {
-        assembler_.move_row(*plan.draft, row, carry(), carried_++);
+        assembler_.move_row(*plan.builder, row, carry(), carried_++);
         if (carried_ == rules_.size) give_carry(end, seal);
         continue;
       }
@@ -252,11 +252,11 @@ class BatchStage final : public Producer<typename Assembler::Output> {
   // delivery, so it is here that endless data with no sound record has to be noticed.
   std::exception_ptr error_of(const Hole& hole) {
     if (!rules_.whole_steps || !endless_) return hole.error;
-    const bool hopeless = drought_.hopeless_after(carried_, hole.identity.epoch);
+    const bool hopeless = empty_output_.exceeded_after(carried_, hole.identity.epoch);
     return hopeless ? only_bad_records(hole.error) : hole.error;
   }
 
-  Draft& carry() {
+  BatchBuilder& carry() {
     if (!carry_) carry_.emplace(assembler_.begin(rules_.size));
     return *carry_;
   }
@@ -266,21 +266,21 @@ class BatchStage final : public Producer<typename Assembler::Output> {
     carry_.reset();
   }
 
-  void give(Draft&& draft, std::size_t rows, std::uint64_t end, Seal& seal) {
-    const Identity identity = rows > 0 ? assembler_.identity(draft, 0) : Identity();
-    if (rows > 0) drought_ = Drought(most_failures);
+  void give(BatchBuilder&& builder, std::size_t rows, std::uint64_t end, Seal& seal) {
+    const Identity identity = rows > 0 ? assembler_.identity(builder, 0) : Identity();
+    if (rows > 0) empty_output_ = EmptyOutputGuard(most_failures);
     try {
-      seal.outputs.add(identity, assembler_.finish(std::move(draft), rows));
+      seal.outputs.add(identity, assembler_.finish(std::move(builder), rows));
     } catch (...) {
       seal.outputs.add_failure(identity, std::current_exception());
     }
     seal.entries.push_back({std::exchange(batch_begin_, end), end, false});
   }
 
-  Link<In>* input_;
+  StageQueue<In>* input_;
   Assembler assembler_;
   BatchRules rules_;
-  BatchLedger ledger_;
+  BatchPositionLog positions_;
   Grain grain_;
   std::deque<std::unique_ptr<Plan>> plans_;
   std::uint64_t taken_ = 0;
@@ -291,9 +291,9 @@ class BatchStage final : public Producer<typename Assembler::Output> {
   bool has_carry_ = false;
 
   // The sealing job's.
-  std::optional<Draft> carry_;
+  std::optional<BatchBuilder> carry_;
   std::size_t carried_ = 0;
-  Drought drought_{most_failures};
+  EmptyOutputGuard empty_output_{most_failures};
   std::uint64_t batch_begin_ = 0;
   std::uint64_t sealed_inputs_ = 0;
 };

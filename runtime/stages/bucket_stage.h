@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/runtime/detail/stage.h"
+#include "stoker/runtime/scheduler/stage.h"
 
 namespace stoker::detail {
 
@@ -57,7 +57,7 @@ class BucketStage final : public Producer<T> {
     std::vector<Point> points;
   };
 
-  BucketStage(Link<T>& input, BucketRules rules, Length length)
+  BucketStage(StageQueue<T>& input, BucketRules rules, Length length)
       : Producer<T>({.name = "bucket"}),
         input_(&input),
         rules_(std::move(rules)),
@@ -218,7 +218,7 @@ class BucketStage final : public Producer<T> {
     return point;
   }
 
-  Link<T>* input_;
+  StageQueue<T>* input_;
   BucketRules rules_;
   Length length_;
   bool replayable_ = true;

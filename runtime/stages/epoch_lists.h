@@ -8,8 +8,8 @@
 #include <stop_token>
 #include <vector>
 
-#include "stoker/runtime/detail/state.h"
 #include "stoker/runtime/error.h"
+#include "stoker/runtime/state/state.h"
 
 namespace stoker::detail {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "stoker/runtime/detail/stage.h"
+#include "stoker/runtime/scheduler/stage.h"
 #include "stoker/runtime/stages/source_order.h"
 
 namespace stoker::detail {

@@ -11,13 +11,13 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/runtime/detail/stage.h"
+#include "stoker/runtime/scheduler/stage.h"
 #include "stoker/runtime/stages/read_stage.h"
-#include "stoker/runtime/stages/turns.h"
+#include "stoker/runtime/state/interleave_state.h"
 
 namespace stoker::detail {
 
-/// Merges the lanes of a ReadStage into one sequence, by the rules of `Turns`.
+/// Merges the lanes of a ReadStage into one sequence, by the rules of `InterleaveState`.
 ///
 /// It keeps a copy of its turns at every thousandth record or so. Restoring starts from the last
 /// copy before the oldest record that is still owed, and drops those that were delivered. Where the
@@ -30,7 +30,7 @@ class InterleaveStage final : public Producer<T> {
     std::vector<Lane<T>*> waiting;  // Lanes with no slot yet, in order.
     std::size_t seated = 0;         // How many of them got one.
     Chunk<T> records;
-    std::vector<Turns> copies;
+    std::vector<InterleaveState> copies;
     std::vector<EpochLists::Start> starts;
     std::vector<Lane<T>*> used_blocks;  // One entry for each block.
     std::size_t used_bytes = 0;
@@ -49,7 +49,7 @@ class InterleaveStage final : public Producer<T> {
         num_epochs_(options.num_epochs),
         slots_(std::clamp<std::size_t>(reads.most_files(), 1, interleave_)) {
     begin_epoch();
-    copies_.push_back(turns_);
+    copies_.push_back(state_);
   }
 
   bool update() override { return false; }
@@ -72,7 +72,7 @@ class InterleaveStage final : public Producer<T> {
   }
 
   void run(Work& work, const std::stop_token& /*stop*/) {
-    work.finished = turns_.epoch >= num_epochs_;
+    work.finished = state_.epoch >= num_epochs_;
     work.records.elements.reserve(std::min(work.room.elements, last_chunk_ * 2));
     while (!work.finished && !work.room.filled_by(work.records) && take_turn(work)) {
     }
@@ -93,8 +93,9 @@ class InterleaveStage final : public Producer<T> {
 
   Progress save(const Progress& output, StateWriter& state) const override {
     const Progress places = replay_.places(output);
-    const auto after = std::ranges::upper_bound(copies_, places.oldest(), {}, &Turns::place);
-    Turns from = *std::prev(after);
+    const auto after =
+        std::ranges::upper_bound(copies_, places.oldest(), {}, &InterleaveState::place);
+    InterleaveState from = *std::prev(after);
     if (lists_ != nullptr) {
       const EpochLists::Start start = lists_->start_before(places.oldest());
       if (start.epoch > from.epoch) from = at_start(start);
@@ -117,7 +118,7 @@ class InterleaveStage final : public Producer<T> {
     std::optional<std::uint64_t> epoch = reads_->order().epoch_of_other(state);
     if (!epoch && lists_ != nullptr) epoch = epoch_with_files_gone(state);
     if (!epoch) return false;
-    turns_ = at_start({.epoch = *epoch});
+    state_ = at_start({.epoch = *epoch});
     replay_ = {};
     if (lists_ != nullptr) lists_->begin_at({.epoch = *epoch});
     resume();
@@ -135,28 +136,28 @@ class InterleaveStage final : public Producer<T> {
   // Sampling that keeps one record in a thousand is all but sure to find one among these.
   static constexpr std::uint64_t most_passed_over = 100'000;
 
-  Turns at_start(const EpochLists::Start& start) const {
-    return {.place = start.place, .epoch = start.epoch, .slots = std::vector<Bookmark>(slots_)};
+  InterleaveState at_start(const EpochLists::Start& start) const {
+    return {.place = start.place, .epoch = start.epoch, .slots = std::vector<FileCursor>(slots_)};
   }
 
   void load(StateReader& state) {
     state.section("files");
     reads_->order().restore(state);
     state.setting("interleave", interleave_);
-    turns_.restore(state, reads_->most_files(), interleave_);
+    state_.restore(state, reads_->most_files(), interleave_);
     replay_.restore(state);
-    StateReader::require(turns_.place <= replay_.place(0));
+    StateReader::require(state_.place <= replay_.place(0));
     if (lists_ == nullptr) return;
-    lists_->begin_at({turns_.place, turns_.epoch});
+    lists_->begin_at({state_.place, state_.epoch});
     lists_->restore(state);
-    StateReader::require(lists_->has(turns_.epoch) || replay_.places({}).next == turns_.place);
+    StateReader::require(lists_->has(state_.epoch) || replay_.places({}).next == state_.place);
   }
 
   void resume() {
-    copies_ = {turns_};
-    epoch_place_ = turns_.place;
-    lanes_ = reads_->resume(turns_);
-    files_ = turns_.next_position > 0 ? reads_->files() : reads_->most_files();
+    copies_ = {state_};
+    epoch_place_ = state_.place;
+    lanes_ = reads_->resume(state_);
+    files_ = state_.next_position > 0 ? reads_->files() : reads_->most_files();
   }
 
   std::optional<std::uint64_t> epoch_with_files_gone(StateReader state) {
@@ -164,33 +165,33 @@ class InterleaveStage final : public Producer<T> {
       load(state);
       return std::nullopt;
     } catch (const FilesGone&) {
-      return turns_.epoch;
+      return state_.epoch;
     }
   }
 
   void begin_epoch() {
-    turns_ = at_start({turns_.place, turns_.epoch});
+    state_ = at_start({state_.place, state_.epoch});
     lanes_.assign(slots_, nullptr);
     files_ = reads_->most_files();
   }
 
   void end_epoch(Work& work) {
-    empty_epochs_ = turns_.epoch_has_records ? 0 : empty_epochs_ + 1;
+    empty_epochs_ = state_.epoch_has_records ? 0 : empty_epochs_ + 1;
     if (empty_epochs_ >= reads_->cycle()) work.error = reads_->order().no_records();
-    const bool kept_none = std::exchange(epoch_place_, turns_.place) == turns_.place;
+    const bool kept_none = std::exchange(epoch_place_, state_.place) == state_.place;
     passed_over_ = kept_none ? passed_over_ + epoch_records_ : 0;
     epoch_records_ = 0;
     if (passed_over_ >= most_passed_over && num_epochs_ == endless) {
       work.error = reads_->order().none_kept(passed_over_);
     }
-    work.finished = work.error || ++turns_.epoch >= num_epochs_;
+    work.finished = work.error || ++state_.epoch >= num_epochs_;
     begin_epoch();
-    if (lists_ != nullptr) work.starts.push_back({turns_.place, turns_.epoch});
+    if (lists_ != nullptr) work.starts.push_back({state_.place, state_.epoch});
   }
 
   // False when it cannot go on without more from the reads.
   bool take_turn(Work& work) {
-    Lane<T>* lane = lanes_[turns_.turn];
+    Lane<T>* lane = lanes_[state_.turn];
     if (lane == nullptr) return fill_slot(work);
     if (!lane->held.empty()) {
       take_record(*lane, work);
@@ -198,11 +199,11 @@ class InterleaveStage final : public Producer<T> {
       work.error = lane->error;
       work.finished = true;
     } else if (lane->held_all) {
-      turns_.epoch_has_records |= lane->next.record > 0;  // Sampling may have kept none.
+      state_.epoch_has_records |= lane->next.record > 0;  // Sampling may have kept none.
       epoch_records_ += lane->next.record;
       work.finished_lanes.push_back(lane);
-      lanes_[turns_.turn] = nullptr;
-      turns_.slots[turns_.turn] = {};
+      lanes_[state_.turn] = nullptr;
+      state_.slots[state_.turn] = {};
     } else {
       work.awaited = lane;
     }
@@ -210,18 +211,18 @@ class InterleaveStage final : public Producer<T> {
   }
 
   bool fill_slot(Work& work) {
-    if (turns_.next_position < files_) {
+    if (state_.next_position < files_) {
       work.awaits_lane = work.seated == work.waiting.size();
       if (work.awaits_lane) return false;
-      lanes_[turns_.turn] = work.waiting[work.seated++];
-      files_ = lanes_[turns_.turn]->files_in_epoch;
-      turns_.slots[turns_.turn] = {.position = turns_.next_position++};
+      lanes_[state_.turn] = work.waiting[work.seated++];
+      files_ = lanes_[state_.turn]->files_in_epoch;
+      state_.slots[state_.turn] = {.position = state_.next_position++};
       return true;
     }
-    const auto turn = static_cast<std::ptrdiff_t>(turns_.turn);
+    const auto turn = static_cast<std::ptrdiff_t>(state_.turn);
     lanes_.erase(lanes_.begin() + turn);
-    turns_.slots.erase(turns_.slots.begin() + turn);
-    if (turns_.turn == lanes_.size()) turns_.turn = 0;
+    state_.slots.erase(state_.slots.begin() + turn);
+    if (state_.turn == lanes_.size()) state_.turn = 0;
     if (lanes_.empty()) end_epoch(work);
     return true;
   }
@@ -231,11 +232,11 @@ class InterleaveStage final : public Producer<T> {
     Element<T>& record = block.records.elements[lane.cursor];
     prefetch<Element<T>>(block.records.elements, lane.cursor + 3);
     __builtin_prefetch(&block.resume_offsets[std::min(lane.cursor + 8, block.records.size() - 1)]);
-    Bookmark& slot = turns_.slots[turns_.turn];
+    FileCursor& slot = state_.slots[state_.turn];
     slot.record = record.identity.record + 1;
     slot.offset = block.resume_offsets[lane.cursor];
-    if (slot.offset == Bookmark::none) slot = {};
-    if (turns_.place == replay_.place(emitted_)) {
+    if (slot.offset == FileCursor::none) slot = {};
+    if (state_.place == replay_.place(emitted_)) {
       work.records.add(std::move(record));
       ++emitted_;
     }
@@ -245,9 +246,9 @@ class InterleaveStage final : public Producer<T> {
       lane.cursor = 0;
       lane.held.pop_front();
     }
-    turns_.epoch_has_records = true;
-    if (++turns_.turn == lanes_.size()) turns_.turn = 0;
-    if (++turns_.place % records_between_copies == 0) work.copies.push_back(turns_);
+    state_.epoch_has_records = true;
+    if (++state_.turn == lanes_.size()) state_.turn = 0;
+    if (++state_.place % records_between_copies == 0) work.copies.push_back(state_);
   }
 
   ReadStage<T>* reads_;
@@ -256,12 +257,12 @@ class InterleaveStage final : public Producer<T> {
   std::uint64_t num_epochs_;
   std::size_t slots_;
   Replay replay_;
-  std::deque<Turns> copies_;
+  std::deque<InterleaveState> copies_;
   Lane<T>* awaited_ = nullptr;
   bool awaits_lane_ = false;
 
   // The job's.
-  Turns turns_;
+  InterleaveState state_;
   std::vector<Lane<T>*> lanes_;  // One for each slot.
   std::size_t files_ = 0;        // Of this epoch, once it has opened one.
   std::uint64_t emitted_ = 0;

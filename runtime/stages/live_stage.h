@@ -11,7 +11,7 @@
 #include <mutex>
 #include <utility>
 
-#include "stoker/runtime/detail/stage.h"
+#include "stoker/runtime/scheduler/stage.h"
 
 namespace stoker::detail {
 
@@ -75,7 +75,7 @@ class LiveStage final : public Producer<T> {
   }
 
   bool update() override {
-    Link<T>& output = this->output_;
+    StageQueue<T>& output = this->output_;
     const std::scoped_lock lock(inbox_->mutex);
     inbox_->granted_bytes = output.byte_limit;
     if (output.has_room() && !inbox_->elements.empty()) {

@@ -13,9 +13,9 @@
 #include <vector>
 
 #include "stoker/runtime/context.h"
-#include "stoker/runtime/detail/stage.h"
-#include "stoker/runtime/stages/drought.h"
-#include "stoker/runtime/stages/expansion_ledger.h"
+#include "stoker/runtime/scheduler/stage.h"
+#include "stoker/runtime/stages/empty_output_guard.h"
+#include "stoker/runtime/state/expansion_position_log.h"
 
 namespace stoker::detail {
 
@@ -61,7 +61,7 @@ class MapStage final : public Producer<Out> {
   };
 
   /// `salt` keeps this stage's random numbers apart from the other stages'.
-  MapStage(Link<In>& input, Body body, const MapOptions& options, Outputs outputs,
+  MapStage(StageQueue<In>& input, Body body, const MapOptions& options, Outputs outputs,
            std::uint64_t salt)
       : Producer<Out>({.name = options.name,
                        .execution = options.execution,
@@ -70,7 +70,7 @@ class MapStage final : public Producer<Out> {
         input_(&input),
         body_(std::move(body)),
         salt_(salt) {
-    if (outputs == Outputs::any_number) ledger_.emplace();
+    if (outputs == Outputs::any_number) positions_.emplace();
   }
 
   void start(const Settings& settings) override {
@@ -117,14 +117,14 @@ class MapStage final : public Producer<Out> {
     std::size_t left = work.prepared.inputs;
     work.rest = result.inputs.consume([&](Element<In>& element) {
       const std::size_t before = result.outputs.size();
-      const auto delivered = ledger_ ? ledger_->delivered_parts(ordinal++) : Parts();
+      const auto delivered = positions_ ? positions_->delivered_parts(ordinal++) : Parts();
       if (delivered.empty()) {
         apply(element, result.outputs, stop);
       } else {
         apply_again(element, delivered, result.outputs, stop);
       }
-      if (ledger_) result.counts.push_back(result.outputs.size() - before);
-      if (ledger_ && endless_) result.epochs.push_back(element.identity.epoch);
+      if (positions_) result.counts.push_back(result.outputs.size() - before);
+      if (positions_ && endless_) result.epochs.push_back(element.identity.epoch);
       return --left > 0 && result.outputs.bytes <= work.most_bytes && !stop.stop_requested();
     });
   }
@@ -149,16 +149,16 @@ class MapStage final : public Producer<Out> {
   }
 
   Progress save(const Progress& output, StateWriter& state) const override {
-    Progress input = ledger_ ? ledger_->save(output, state) : output;
+    Progress input = positions_ ? positions_->save(output, state) : output;
     if constexpr (requires { body_.save(state); }) body_.save(state);
     return input;
   }
   void restore(StateReader& state) override {
     if constexpr (requires { body_.restore(state); }) body_.restore(state);
-    if (ledger_) ledger_->restore(state);
+    if (positions_) positions_->restore(state);
   }
   std::uint64_t forget(std::uint64_t ordinal) override {
-    return ledger_ ? ledger_->forget(ordinal) : ordinal;
+    return positions_ ? positions_->forget(ordinal) : ordinal;
   }
 
  private:
@@ -170,12 +170,12 @@ class MapStage final : public Producer<Out> {
   }
 
   std::size_t bytes_that_fit() const noexcept {
-    const Gauge& queue = this->output_;
+    const QueueState& queue = this->output_;
     return queue.byte_limit - std::min(queue.bytes + reserved_bytes_, queue.byte_limit);
   }
 
   std::size_t elements_that_fit() const noexcept {
-    const Gauge& queue = this->output_;
+    const QueueState& queue = this->output_;
     const std::size_t by_bytes = bytes_that_fit() / bytes_each();
     if (queue.fixed_capacity == 0) return by_bytes;
     // A capacity that the user set is exceeded only by what it takes to keep every call busy.
@@ -207,10 +207,10 @@ class MapStage final : public Producer<Out> {
   void publish(Result& result) {
     reserve(result, 0);
     under_way_ -= result.inputs.size;
-    if (ledger_) ledger_->add(result.counts);
+    if (positions_) positions_->add(result.counts);
     for (std::size_t i = 0; i < result.epochs.size(); ++i) {
-      if (drought_.hopeless_after(result.counts[i], result.epochs[i])) {
-        this->output_.close(drought_.error(this->traits.name));
+      if (empty_output_.exceeded_after(result.counts[i], result.epochs[i])) {
+        this->output_.close(empty_output_.error(this->traits.name));
         return;
       }
     }
@@ -241,7 +241,7 @@ class MapStage final : public Producer<Out> {
     }
   }
 
-  Link<In>* input_;
+  StageQueue<In>* input_;
   Body body_;
   std::uint64_t salt_;
   std::uint64_t key_ = 0;
@@ -256,8 +256,8 @@ class MapStage final : public Producer<Out> {
   std::size_t input_bytes_each_ = 1;
   std::size_t output_bytes_each_ = 0;
   Grain grain_;
-  Drought drought_;
-  std::optional<ExpansionLedger> ledger_;
+  EmptyOutputGuard empty_output_;
+  std::optional<ExpansionPositionLog> positions_;
 };
 
 }  // namespace stoker::detail

@@ -13,9 +13,9 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/runtime/detail/stage.h"
 #include "stoker/runtime/operator.h"
-#include "stoker/runtime/stages/drought.h"
+#include "stoker/runtime/scheduler/stage.h"
+#include "stoker/runtime/stages/empty_output_guard.h"
 
 namespace stoker::detail {
 
@@ -42,8 +42,8 @@ class OperatorStage final : public Producer<Out> {
     std::vector<Point> points;
   };
 
-  OperatorStage(Link<In>& input, std::shared_ptr<Operator<In, Out>> user, const MapOptions& options,
-                std::uint64_t salt)
+  OperatorStage(StageQueue<In>& input, std::shared_ptr<Operator<In, Out>> user,
+                const MapOptions& options, std::uint64_t salt)
       : Producer<Out>({.name = options.name, .execution = options.execution}),
         input_(&input),
         user_(std::move(user)),
@@ -86,8 +86,8 @@ class OperatorStage final : public Producer<Out> {
         Context context(element.identity, key_, stop);
         user_->process(std::move(*element.value()), out, context);
       });
-      if (endless_ && drought_.hopeless_after(now_.place - before, now_.epoch))
-        work.error = drought_.error(this->traits.name);
+      if (endless_ && empty_output_.exceeded_after(now_.place - before, now_.epoch))
+        work.error = empty_output_.error(this->traits.name);
       return !work.error && work.outputs.bytes <= work.most_bytes && !stop.stop_requested();
     });
     if (work.flushes && work.rest.size == 0 && !stop.stop_requested()) flush(work);
@@ -169,7 +169,7 @@ class OperatorStage final : public Producer<Out> {
     }
   }
 
-  Link<In>* input_;
+  StageQueue<In>* input_;
   std::shared_ptr<Operator<In, Out>> user_;
   std::uint64_t salt_;
   std::uint64_t key_ = 0;
@@ -182,7 +182,7 @@ class OperatorStage final : public Producer<Out> {
   Grain grain_;
 
   // The job's.
-  Drought drought_;
+  EmptyOutputGuard empty_output_;
   Point now_;
   Chunk<Out> made_;
   std::uint64_t emitted_ = 0;

@@ -10,18 +10,18 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/runtime/detail/stage.h"
+#include "stoker/runtime/scheduler/stage.h"
 #include "stoker/runtime/source.h"
 #include "stoker/runtime/stages/epoch_lists.h"
 #include "stoker/runtime/stages/source_order.h"
-#include "stoker/runtime/stages/turns.h"
+#include "stoker/runtime/state/interleave_state.h"
 
 namespace stoker::detail {
 
 /// One pass over one file, with the blocks that have been read ahead of its turns.
 template <class T>
 struct Lane {
-  Bookmark from;
+  FileCursor from;
   std::size_t files_in_epoch = 0;
 
   // The reading job's.
@@ -83,7 +83,7 @@ class ReadStage final : public Stage {
     traits.max_concurrency = std::clamp<std::size_t>(most_files(), 1, interleave_);
   }
 
-  Gauge& queue() override { return gauge_; }
+  QueueState& queue() override { return queue_; }
   SourceOrder& order() noexcept { return order_; }
   /// That an epoch can have.
   std::size_t most_files() const noexcept { return lists_ ? SIZE_MAX : files_; }
@@ -101,14 +101,14 @@ class ReadStage final : public Stage {
   }
 
   /// Goes on from `turns`, and returns the lane in each of its slots.
-  std::vector<Lane<T>*> resume(const Turns& turns) {
+  std::vector<Lane<T>*> resume(const InterleaveState& turns) {
     epoch_ = turns.epoch;
     position_ = turns.next_position;
     const bool listed = enter_epoch();
     StateReader::require(position_ <= (listed ? files_ : 0));
     std::vector<Lane<T>*> in_slots;
-    for (const Bookmark& slot : turns.slots) {
-      const bool open = slot.position != Bookmark::none && epoch_ < num_epochs_;
+    for (const FileCursor& slot : turns.slots) {
+      const bool open = slot.position != FileCursor::none && epoch_ < num_epochs_;
       in_slots.push_back(open ? &add_lane(slot) : nullptr);
       if (open) in_slots.back()->has_slot = true;
     }
@@ -118,8 +118,8 @@ class ReadStage final : public Stage {
   /// Takes back what the interleaving has used up, and learns which lane it waits for, if any.
   void release(std::size_t blocks, std::size_t bytes, const std::vector<Lane<T>*>& finished,
                Lane<T>* awaited) {
-    gauge_.size -= blocks;
-    gauge_.bytes -= bytes;
+    queue_.size -= blocks;
+    queue_.bytes -= bytes;
     std::erase_if(lanes_, [&](const auto& lane) {
       return std::ranges::find(finished, lane.get()) != finished.end();
     });
@@ -147,7 +147,7 @@ class ReadStage final : public Stage {
     if (needs_list_ && !looking_) return true;
     if (chosen_ == nullptr) return false;
     const bool awaited = chosen_ == awaited_ && chosen_->blocks == 0;
-    return awaited || gauge_.bytes + reserved_bytes() + block_bytes() <= gauge_.byte_limit;
+    return awaited || queue_.bytes + reserved_bytes() + block_bytes() <= queue_.byte_limit;
   }
   bool starved() override { return false; }
   std::size_t held_bytes() const override { return held_bytes_; }
@@ -186,7 +186,7 @@ class ReadStage final : public Stage {
     } catch (const DataError&) {
       drop_before(lane.from.record, block);
       block.records.add_failure(lane.next, std::current_exception());
-      block.resume_offsets.push_back(Bookmark::none);
+      block.resume_offsets.push_back(FileCursor::none);
       work.ended = true;
     } catch (...) {
       // It may not happen again, so nothing that is delivered may depend on it.
@@ -203,14 +203,14 @@ class ReadStage final : public Stage {
     lane.reading = false;
     lane.ended = work.ended;
     lane.error = work.error;
-    gauge_.bytes -= std::exchange(lane.reader_bytes, lane.reader ? lane.reader->size_bytes() : 0);
-    gauge_.bytes += lane.reader_bytes;
+    queue_.bytes -= std::exchange(lane.reader_bytes, lane.reader ? lane.reader->size_bytes() : 0);
+    queue_.bytes += lane.reader_bytes;
     if (work.block.records.size() > 0) {
       if (!work.ended && work.block.records.size() > 1) last_records_ = work.block.records.size();
       ++lane.blocks;
-      ++gauge_.size;
-      gauge_.bytes += work.block.records.bytes;
-      gauge_.pushed += work.block.records.size();
+      ++queue_.size;
+      queue_.bytes += work.block.records.bytes;
+      queue_.pushed += work.block.records.size();
       lane.arrived.push_back(std::move(work.block));
     }
     stale_ = true;
@@ -240,12 +240,12 @@ class ReadStage final : public Stage {
   }
 
   std::size_t block_bytes() const noexcept {
-    const std::size_t share = gauge_.byte_limit / (4 * std::max<std::size_t>(lanes_.size(), 1));
+    const std::size_t share = queue_.byte_limit / (4 * std::max<std::size_t>(lanes_.size(), 1));
     // Of few sizes, so that their buffers are used again.
     return std::bit_floor(std::clamp<std::size_t>(share, 4096, wanted_block_));
   }
 
-  Lane<T>& add_lane(const Bookmark& from) {
+  Lane<T>& add_lane(const FileCursor& from) {
     Lane<T>& lane = *lanes_.emplace_back(std::make_unique<Lane<T>>());
     lane.from = from;
     lane.files_in_epoch = files_;
@@ -259,13 +259,13 @@ class ReadStage final : public Stage {
   // that is yet to get a slot, one.
   void choose() noexcept {
     chosen_ = nullptr;
-    gauge_.wanted = 0;
+    queue_.wanted = 0;
     std::size_t best = SIZE_MAX;
     for (std::size_t i = 0; i < lanes_.size(); ++i) {
       Lane<T>& lane = *lanes_[i];
       const bool takes_turns = lane.has_slot || i < slots();
       const std::size_t most = takes_turns ? 2 : 1;
-      gauge_.wanted += lane.ended ? lane.blocks : most;
+      queue_.wanted += lane.ended ? lane.blocks : most;
       if (lane.reading || lane.ended || lane.blocks >= most) continue;
       const std::size_t rank = takes_turns ? 1 + lane.blocks : 3;
       if (&lane == awaited_ && lane.blocks == 0) {
@@ -300,7 +300,7 @@ class ReadStage final : public Stage {
   std::size_t last_records_ = 0;
   int slow_reads_ = 0;  // Rises with each, and sinks with the others.
   SourceOrder order_;
-  Gauge gauge_;
+  QueueState queue_;
   std::optional<EpochLists> lists_;
   bool needs_list_ = false;
   bool looking_ = false;

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/runtime/detail/stage.h"
+#include "stoker/runtime/scheduler/stage.h"
 
 namespace stoker::detail {
 
@@ -28,7 +28,7 @@ class ShareStage final : public Producer<T> {
     Chunk<T> share;
   };
 
-  ShareStage(Link<T>& input, const ShareOptions& options)
+  ShareStage(StageQueue<T>& input, const ShareOptions& options)
       : Producer<T>({.name = "share", .urgent = true}),
         input_(&input),
         options_(options),
@@ -96,7 +96,7 @@ class ShareStage final : public Producer<T> {
     return std::min(output / rows_ * global_rows_, taken_);
   }
 
-  Link<T>* input_;
+  StageQueue<T>* input_;
   ShareOptions options_;
   std::size_t rows_;
   std::size_t global_rows_;

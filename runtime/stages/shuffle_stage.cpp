@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "stoker/runtime/detail/units.h"
+#include "stoker/runtime/messages/units.h"
 
 namespace stoker::detail {
 

@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/runtime/detail/stage.h"
-#include "stoker/runtime/stages/shuffle_ledger.h"
-#include "stoker/runtime/stages/window.h"
+#include "stoker/runtime/scheduler/stage.h"
+#include "stoker/runtime/state/shuffle_position_log.h"
+#include "stoker/runtime/state/shuffle_window.h"
 
 namespace stoker::detail {
 
@@ -32,11 +32,11 @@ class ShuffleStage final : public Producer<T> {
     bool input_ended = false;
     std::exception_ptr input_error;
     Chunk<T> outputs;
-    std::vector<ShuffleLedger::EpochStart> starts;
+    std::vector<ShufflePositionLog::EpochStart> starts;
     std::exception_ptr error;
   };
 
-  ShuffleStage(Link<T>& input, const ShuffleOptions& options, std::uint64_t salt)
+  ShuffleStage(StageQueue<T>& input, const ShuffleOptions& options, std::uint64_t salt)
       : Producer<T>({.name = "shuffle", .urgent = true}),
         input_(&input),
         options_(options),
@@ -69,7 +69,7 @@ class ShuffleStage final : public Producer<T> {
     // To drain the window before an error would give an order that no restored run repeats.
     if (input_->exhausted() && replayable_) work.input_error = input_->error;
     work.input_ended = input_->exhausted() && !work.input_error;
-    if (work.input_ended) ledger_.end_input(taken_);
+    if (work.input_ended) positions_.end_input(taken_);
     return make_job(*this, std::move(work));
   }
 
@@ -89,7 +89,7 @@ class ShuffleStage final : public Producer<T> {
   }
 
   void commit(Work& work, double /*seconds*/) {
-    for (const auto& start : work.starts) ledger_.add(start);
+    for (const auto& start : work.starts) positions_.add(start);
     held_bytes_ = window_bytes_;
     for (const Slice<T>& slice : backlog_) held_bytes_ += slice.bytes;
     const bool more_to_give = !restoring_ && (!resent_.empty() || !backlog_.empty());
@@ -106,7 +106,7 @@ class ShuffleStage final : public Producer<T> {
     state.section("shuffle");
     state.setting("seed", seed_);
     state.setting("common_queue_min", options_.min_after_dequeue);
-    return ledger_.save(output, state);
+    return positions_.save(output, state);
   }
 
   void restore(StateReader& state) override {
@@ -119,15 +119,15 @@ class ShuffleStage final : public Producer<T> {
     } else {
       state.setting("common_queue_min", options_.min_after_dequeue);
     }
-    ledger_.restore(state);
-    restoring_ = Restoring{ledger_};
+    positions_.restore(state);
+    restoring_ = Restoring{positions_};
   }
 
-  std::uint64_t forget(std::uint64_t ordinal) override { return ledger_.forget(ordinal); }
+  std::uint64_t forget(std::uint64_t ordinal) override { return positions_.forget(ordinal); }
 
  private:
   struct Restoring {
-    ShuffleLedger saved;
+    ShufflePositionLog saved;
     std::vector<Element<T>> inputs;
   };
 
@@ -135,7 +135,7 @@ class ShuffleStage final : public Producer<T> {
     const std::uint64_t key =
         Random{seed_, static_cast<std::uint64_t>(Purpose::shuffle), salt_}.next();
     window_ = Window<Element<T>>(options_.min_after_dequeue + 1, key);
-    ledger_ = ShuffleLedger(options_.min_after_dequeue + 1, key);
+    positions_ = ShufflePositionLog(options_.min_after_dequeue + 1, key);
   }
 
   Element<T>& next_input() { return backlog_.front().elements.front(); }
@@ -206,12 +206,12 @@ class ShuffleStage final : public Producer<T> {
     return true;
   }
 
-  Link<T>* input_;
+  StageQueue<T>* input_;
   ShuffleOptions options_;
   std::uint64_t salt_;
   std::uint64_t seed_ = 0;
   std::size_t budget_ = 0;
-  ShuffleLedger ledger_;
+  ShufflePositionLog positions_;
   std::size_t held_bytes_ = 0;
   bool replayable_ = true;
   bool needs_input_ = true;

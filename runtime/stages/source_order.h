@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "stoker/runtime/detail/permutation.h"
-#include "stoker/runtime/detail/stage.h"
+#include "stoker/runtime/scheduler/stage.h"
 #include "stoker/runtime/source.h"
+#include "stoker/runtime/stages/permutation.h"
 
 namespace stoker::detail {
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/runtime/detail/stage.h"
+#include "stoker/runtime/scheduler/stage.h"
 
 namespace stoker::detail {
 
@@ -16,14 +16,14 @@ template <class T>
 class VectorAssembler {
  public:
   using Output = std::vector<T>;
-  using Draft = std::vector<std::optional<Element<T>>>;
+  using BatchBuilder = std::vector<std::optional<Element<T>>>;
 
   /// One job's means of writing rows.
   struct Writer {
     /// Told of a value a few rows before it is written.
     static void expect(const T& /*value*/) {}
-    static void write(Draft& draft, std::size_t row, T&& value, const Identity& identity) {
-      draft[row].emplace(identity, std::move(value));
+    static void write(BatchBuilder& builder, std::size_t row, T&& value, const Identity& identity) {
+      builder[row].emplace(identity, std::move(value));
     }
   };
 
@@ -34,18 +34,22 @@ class VectorAssembler {
   static std::size_t held_bytes() { return 0; }
   static void note_spare(std::size_t /*bytes*/, std::size_t /*batch_bytes*/) {}
 
-  static Draft begin(std::size_t rows) { return Draft(rows); }
+  static BatchBuilder begin(std::size_t rows) { return BatchBuilder(rows); }
   static Writer writer(const std::stop_token& /*stop*/) { return {}; }
-  static void move_row(Draft& from, std::size_t from_row, Draft& to, std::size_t to_row) {
+  static void move_row(BatchBuilder& from, std::size_t from_row, BatchBuilder& to,
+                       std::size_t to_row) {
     to[to_row].emplace(std::move(*from[from_row]));
   }
-  static Identity identity(const Draft& draft, std::size_t row) { return draft[row]->identity; }
+  static Identity identity(const BatchBuilder& builder, std::size_t row) {
+    return builder[row]->identity;
+  }
 
   /// The first `rows` rows have been written.
-  static Output finish(Draft draft, std::size_t rows) {
+  static Output finish(BatchBuilder builder, std::size_t rows) {
     Output values;
     values.reserve(rows);
-    for (std::size_t row = 0; row < rows; ++row) values.push_back(std::move(*draft[row]->value()));
+    for (std::size_t row = 0; row < rows; ++row)
+      values.push_back(std::move(*builder[row]->value()));
     return values;
   }
 };

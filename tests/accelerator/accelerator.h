@@ -10,9 +10,9 @@
 #include <torch/ordered_dict.h>
 
 #include "stoker/trainer/classifier.h"
-#include "stoker/trainer/detail/gpu_streams.h"
-#include "stoker/trainer/detail/gpu_survey.h"
-#include "stoker/trainer/detail/tensor_view.h"
+#include "stoker/trainer/devices/gpu_streams.h"
+#include "stoker/trainer/devices/gpu_survey.h"
+#include "stoker/trainer/devices/tensor_view.h"
 #include "stoker/trainer/lc0/task.h"
 #include "stoker/trainer/module_task.h"
 #include "tests/trainer/arrays.h"

@@ -5,7 +5,7 @@
 #include <c10/core/StreamGuard.h>
 #include <gmock/gmock.h>
 
-#include "stoker/trainer/detail/gpu_device.h"
+#include "stoker/trainer/devices/gpu_device.h"
 #include "tests/accelerator/simulated.h"
 
 namespace stoker::testing {

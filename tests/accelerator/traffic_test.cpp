@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "stoker/pipeline/input.h"
-#include "stoker/trainer/detail/clones.h"
+#include "stoker/trainer/loop/clones.h"
 #include "stoker/trainer/tensors.h"
 #include "tests/accelerator/photographs.h"
 #include "tests/accelerator/simulated.h"

@@ -4,7 +4,7 @@ if(STOKER_SANITIZE MATCHES thread)
 endif()
 
 # The trainer's reader needs no libtorch. The linter has seen it there.
-add_library(fuzz_safetensors OBJECT "${PROJECT_SOURCE_DIR}/trainer/detail/safetensors.cpp")
+add_library(fuzz_safetensors OBJECT "${PROJECT_SOURCE_DIR}/trainer/checkpoint/safetensors.cpp")
 stoker_target(fuzz_safetensors)
 set_target_properties(fuzz_safetensors PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(fuzz_safetensors PRIVATE stoker::pipeline fmt::fmt nlohmann_json::nlohmann_json)

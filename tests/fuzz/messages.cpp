@@ -1,6 +1,6 @@
 // The parsers that no pipeline stands around: the protobuf wire's users, safetensors, BMP and EXIF.
 
-#include "stoker/pipeline/summary/messages.h"
+#include "stoker/tools/summary/messages.h"
 
 #include <array>
 #include <cstdint>
@@ -16,9 +16,9 @@
 #include "stoker/pipeline/image/codecs/exif.h"
 #include "stoker/pipeline/io/crc.h"
 #include "stoker/pipeline/lc0/network_fields.h"
-#include "stoker/pipeline/summary/event_fields.h"
-#include "stoker/pipeline/summary/reader.h"
-#include "stoker/trainer/detail/safetensors.h"
+#include "stoker/tools/summary/event_fields.h"
+#include "stoker/tools/summary/reader.h"
+#include "stoker/trainer/checkpoint/safetensors.h"
 #include "tests/fuzz/rig.h"
 #include "tests/fuzz/targets.h"
 #include "tests/pipeline/lc0/networks.h"

@@ -9,8 +9,8 @@
 
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/lc0/chunk_catalog.h"
-#include "stoker/runtime/stages/blend_stage.h"
 #include "stoker/runtime/stages/bucket_stage.h"
+#include "stoker/runtime/stages/mix_stage.h"
 #include "tests/fuzz/rig.h"
 #include "tests/fuzz/targets.h"
 #include "tests/pipeline/lc0/chunks.h"
@@ -115,7 +115,7 @@ Flow<Number> chess(bool watch) {
 }
 
 Flow<Number> mixture() {
-  std::vector<detail::BlendPart<Number>> parts;
+  std::vector<detail::MixPart<Number>> parts;
   parts.push_back({from_values(testing::up_to(7), few_epochs).shuffle(), 3});
   parts.push_back({from_values(testing::up_to(3), few_epochs), 1});
   return batched(detail::blend(std::move(parts), 25, /*never_ends=*/false));

@@ -26,7 +26,7 @@ if [[ -f first/include/stoker/c/stoker.h ]]; then
   [[ $(./from_c --data=photos --batch_size=2 --noshuffle | uniq) == "labels: 0 0" ]]
 fi
 read -ra flags < <(flags_of --cflags --libs stoker)
-printf '%s\n' '#include "stoker/pipeline/catalog.h"' \
+printf '%s\n' '#include "stoker/pipeline/core/catalog.h"' \
   'int main() { return stoker::open_data({{"photos"}})->files().size() != 80; }' >count.cpp
 "$CXX" -std=c++20 count.cpp "${flags[@]}" -o count
 ./count

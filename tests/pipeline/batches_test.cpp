@@ -11,8 +11,8 @@
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/image/labelled.h"
 #include "stoker/pipeline/input.h"
-#include "stoker/pipeline/inspect.h"
 #include "stoker/runtime/sources.h"
+#include "stoker/tools/inspect/inspect.h"
 #include "tests/support/records.h"
 #include "tests/support/streams.h"
 
@@ -360,11 +360,11 @@ TEST(Input, FindsSlimsDataSetsAndCountsThem) {
   write_file(folder / "flowers_train_00000-of-00001.tfrecord",
              tfrecords({jpeg_example(1), jpeg_example(4)}));
   InputOptions options{.dataset_dir = folder.path(), .dataset_name = "flowers", .labels_offset = 1};
-  Census census = take_census(options, find_data(options));
-  EXPECT_TRUE(census.records == 2 && census.classes == 4);
+  DatasetStats stats = count_dataset(options, find_data(options));
+  EXPECT_TRUE(stats.records == 2 && stats.classes == 4);
   write_file(folder / "labels.txt", "0:none\n6:last\n");
-  census = take_census(options, find_data(options));
-  EXPECT_TRUE(census.records == 2 && census.classes == 6);
+  stats = count_dataset(options, find_data(options));
+  EXPECT_TRUE(stats.records == 2 && stats.classes == 6);
 
   options.dataset_split_name = "test";
   EXPECT_THAT(message_of<ConfigError>([&] { find_data(options); }),

@@ -167,10 +167,10 @@ TEST(ValidationSplit, PartsRecordsAlikeInEveryEpochAndTheCensusCountsOneSide) {
     options.is_training = training;
     const std::vector<Row> rows = rows_in(started(options));
     for (const Row& row : rows) seen[row.label] += training ? 1 : 10;
-    const Census census = take_census(options, find_data(options));
-    EXPECT_EQ(2 * census.records, rows.size());
-    EXPECT_NEAR(static_cast<double>(census.records), training ? 300 : 100, 30);
-    EXPECT_EQ(census.classes, 400);
+    const DatasetStats stats = count_dataset(options, find_data(options));
+    EXPECT_EQ(2 * stats.records, rows.size());
+    EXPECT_NEAR(static_cast<double>(stats.records), training ? 300 : 100, 30);
+    EXPECT_EQ(stats.classes, 400);
   }
   EXPECT_THAT(seen, SizeIs(400));
   EXPECT_THAT(seen, Each(Pair(::testing::_, ::testing::AnyOf(2, 20))));

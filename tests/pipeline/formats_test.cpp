@@ -9,8 +9,8 @@
 
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/image/detail/raw_layout.h"
-#include "stoker/pipeline/inspect.h"
 #include "stoker/pipeline/io/patterns.h"
+#include "stoker/tools/inspect/inspect.h"
 #include "tests/pipeline/reading.h"
 #include "tests/support/records.h"
 #include "tests/support/sha256.h"

@@ -59,7 +59,7 @@ TEST_F(Holdout, MovesNoRecordWhenShardsAreCompressedOrRenumbered) {
 TEST_F(Holdout, TakesItsShareOfRecordsThatAreAllAlike) {
   write_file(dir / "same", tfrecords(Strings(400, raw_example(1))));
   const InputOptions options{.data = {dir / "same"}, .validation_split = 0.25};
-  EXPECT_NEAR(static_cast<double>(take_census(options, find_data(options)).records), 300, 30);
+  EXPECT_NEAR(static_cast<double>(count_dataset(options, find_data(options)).records), 300, 30);
 }
 
 TEST_F(Holdout, GoesOnOnlyFromAStateOfTheSameSplit) {

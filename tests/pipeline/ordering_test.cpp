@@ -6,9 +6,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "stoker/pipeline/detail/class_mixing.h"
-#include "stoker/pipeline/inspect.h"
+#include "stoker/pipeline/input/class_order.h"
 #include "stoker/runtime/live_queue.h"
+#include "stoker/tools/inspect/inspect.h"
 #include "tests/pipeline/reading.h"
 #include "tests/support/records.h"
 

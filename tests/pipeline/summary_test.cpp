@@ -13,11 +13,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "stoker/pipeline/summary/event_file.h"
-#include "stoker/pipeline/summary/messages.h"
-#include "stoker/pipeline/summary/reader.h"
 #include "stoker/pipeline/summary/writer.h"
 #include "stoker/runtime/random.h"
+#include "stoker/tools/summary/event_file.h"
+#include "stoker/tools/summary/messages.h"
+#include "stoker/tools/summary/reader.h"
 #include "tests/support/files.h"
 #include "tests/support/streams.h"
 

@@ -7,7 +7,7 @@
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
-#include "stoker/pipeline/trace_file.h"
+#include "stoker/tools/trace/trace_file.h"
 #include "tests/runtime/numbers.h"
 #include "tests/support/files.h"
 

@@ -9,8 +9,8 @@
 #include <gtest/gtest.h>
 
 #include "stoker/pipeline/benchmark.h"
-#include "stoker/pipeline/detail/tuning_search.h"
 #include "stoker/pipeline/verdict.h"
+#include "stoker/tools/tune/tuning_search.h"
 #include "tests/pipeline/slow_reads.h"
 #include "tests/support/records.h"
 #include "tests/support/streams.h"
@@ -180,7 +180,7 @@ TEST(SlowStorage, ChangesNeitherTheCountOfRecordsNorWhatACacheMayTake) {
                              .memory_budget = 8 << 20,
                              .on_error = OnError::skip};
   const SlowReads slow(6ms);
-  EXPECT_EQ(take_census(options, find_data(options)).records, 20);
+  EXPECT_EQ(count_dataset(options, find_data(options)).records, 20);
 
   Input input = make_input(options);
   Stream<Batch> stream = std::move(input.batches).start(input.run);

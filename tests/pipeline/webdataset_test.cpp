@@ -7,7 +7,7 @@
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
-#include "stoker/pipeline/inspect.h"
+#include "stoker/tools/inspect/inspect.h"
 #include "tests/pipeline/reading.h"
 #include "tests/support/records.h"
 #include "tests/support/sha256.h"

@@ -8,12 +8,12 @@
 
 #include <gtest/gtest.h>
 
+#include "stoker/pipeline/core/suggest.h"
 #include "stoker/runtime/buffer.h"
 #include "stoker/runtime/byte_size.h"
-#include "stoker/runtime/detail/permutation.h"
-#include "stoker/runtime/detail/suggest.h"
-#include "stoker/runtime/detail/units.h"
 #include "stoker/runtime/machine.h"
+#include "stoker/runtime/messages/units.h"
+#include "stoker/runtime/stages/permutation.h"
 #include "tests/support/files.h"
 
 namespace stoker::testing {

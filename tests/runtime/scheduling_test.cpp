@@ -16,8 +16,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "stoker/runtime/detail/seat.h"
 #include "stoker/runtime/live_queue.h"
+#include "stoker/runtime/scheduler/caller_runs_policy.h"
 #include "tests/runtime/numbers.h"
 
 namespace stoker::testing {
@@ -216,9 +216,9 @@ TEST(Scheduling, KeepsMoreReadyForAConsumerThatTakesBursts) {
   EXPECT_LE(queue().capacity, 16);
 }
 
-TEST(Seat, GoesToAConsumerThatKeepsComingStraightBackAndLapsesWhenItStaysAway) {
-  detail::Seat seat;
-  auto now = detail::Seat::Clock::now();
+TEST(CallerRunsPolicy, GoesToAConsumerThatKeepsComingStraightBackAndLapsesWhenItStaysAway) {
+  detail::CallerRunsPolicy seat;
+  auto now = detail::CallerRunsPolicy::Clock::now();
   const auto round = [&](auto absence) {
     const bool seated = seat.arrive(now += absence);
     seat.leave(seated, now += 100us);
@@ -234,7 +234,7 @@ TEST(Seat, GoesToAConsumerThatKeepsComingStraightBackAndLapsesWhenItStaysAway) {
   EXPECT_FALSE(round(1ms));
 }
 
-TEST(Seat, LeavesThePipelineWorkingWhenItsConsumerIsGone) {
+TEST(CallerRunsPolicy, LeavesThePipelineWorkingWhenItsConsumerIsGone) {
   auto stream = from_values(up_to(10), {endless}).prefetch(50).start({.threads = 2});
   for (int round = 0; round < 20; ++round) {
     for (int i = 0; i < 500; ++i) stream.next();
@@ -351,13 +351,13 @@ TEST(LiveQueue, IsBoundedAndLetsItsProducersGoWhenThePipelineFails) {
 }
 
 // Each member writes its own cell in phase 0, and member 0 sums them all in phase 1.
-class Adders final : public Crew<Number, Number> {
+class Adders final : public ReplicaGroup<Number, Number> {
  public:
   static constexpr std::size_t members = 3;
 
   explicit Adders(std::size_t cores_each = 0) : cores_each_(cores_each) {}
 
-  CrewShape shape() const override { return {members, 2, cores_each_}; }
+  ReplicaShape shape() const override { return {members, 2, cores_each_}; }
   void work(std::size_t member, std::size_t phase, const Number& current, const Number* upcoming,
             const std::stop_token& /*stop*/) override {
     threads.at(member).insert(std::this_thread::get_id());
@@ -384,27 +384,27 @@ class Adders final : public Crew<Number, Number> {
   Number sum_ = 0;
 };
 
-TEST(Crew, MembersWorkTogetherEachOnOneThreadAndOnlyWhenAsked) {
-  const auto crew = std::make_shared<Adders>();
-  Stream<Number> stream = from_values(up_to(50)).replicate(crew).start({.threads = 1});
+TEST(ReplicaGroup, MembersWorkTogetherEachOnOneThreadAndOnlyWhenAsked) {
+  const auto replicas = std::make_shared<Adders>();
+  Stream<Number> stream = from_values(up_to(50)).replicate(replicas).start({.threads = 1});
   EXPECT_THAT(drain(stream, 3), ElementsAre(3, 6, 9));
   std::this_thread::sleep_for(5ms);
-  EXPECT_EQ(crew->steps, 3);
+  EXPECT_EQ(replicas->steps, 3);
   EXPECT_EQ(collect(from_values(up_to(50)), {.state = stream.save()}).front(), 3);
   EXPECT_EQ(drain(stream).size(), 47);
-  for (const auto& used : crew->threads) EXPECT_EQ(used.size(), 1);
+  for (const auto& used : replicas->threads) EXPECT_EQ(used.size(), 1);
 }
 
-TEST(Crew, SharesTheCoresWithTheOtherStages) {
-  const auto crew = std::make_shared<Adders>(1);
-  EXPECT_EQ(collect(mapped(from_values(up_to(40)), crew->crowd.function()).replicate(crew),
+TEST(ReplicaGroup, SharesTheCoresWithTheOtherStages) {
+  const auto replicas = std::make_shared<Adders>(1);
+  EXPECT_EQ(collect(mapped(from_values(up_to(40)), replicas->crowd.function()).replicate(replicas),
                     {.threads = 2})
                 .size(),
             40);
-  EXPECT_LE(crew->crowd.most(), 2);
+  EXPECT_LE(replicas->crowd.most(), 2);
 }
 
-TEST(Crew, AMembersErrorReachesTheConsumer) {
+TEST(ReplicaGroup, AMembersErrorReachesTheConsumer) {
   Stream<Number> stream =
       from_values(Numbers{999, 1000, 1001}).replicate(std::make_shared<Adders>()).start();
   EXPECT_EQ(stream.next(), 3000);

@@ -6,7 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "stoker/runtime/error.h"
-#include "stoker/trainer/detail/safetensors.h"
+#include "stoker/trainer/checkpoint/safetensors.h"
 #include "tests/support/files.h"
 #include "tests/trainer/arrays.h"
 

@@ -1,7 +1,7 @@
 // The clones' arithmetic and their use of devices, on a task whose answers can be worked out by
 // hand.
 
-#include "stoker/trainer/detail/clones.h"
+#include "stoker/trainer/loop/clones.h"
 
 #include <limits>
 #include <mutex>
@@ -14,7 +14,7 @@
 
 #include "stoker/pipeline/verdict.h"
 #include "stoker/runtime/live_queue.h"
-#include "stoker/trainer/detail/feed.h"
+#include "stoker/trainer/devices/feed.h"
 #include "stoker/trainer/evaluation.h"
 #include "stoker/trainer/trainer.h"
 #include "tests/support/files.h"

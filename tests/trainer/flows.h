@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/pipeline/batch.h"
+#include "stoker/pipeline/core/batch.h"
 #include "stoker/runtime/sources.h"
 #include "stoker/trainer/trainer.h"
 

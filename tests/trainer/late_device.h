@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/trainer/detail/device.h"
+#include "stoker/trainer/devices/device.h"
 
 namespace stoker::testing {
 

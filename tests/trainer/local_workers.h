@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "stoker/runtime/error.h"
-#include "stoker/trainer/detail/transport.h"
+#include "stoker/trainer/distributed/transport.h"
 
 namespace stoker::testing {
 

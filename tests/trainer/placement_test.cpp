@@ -6,7 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "stoker/runtime/error.h"
-#include "stoker/trainer/detail/gpu_survey.h"
+#include "stoker/trainer/devices/gpu_survey.h"
 
 namespace stoker::detail {
 namespace {

@@ -8,7 +8,7 @@
 
 #include <ATen/ops/zeros.h>
 
-#include "stoker/trainer/detail/tensor_view.h"
+#include "stoker/trainer/devices/tensor_view.h"
 #include "stoker/trainer/model.h"
 #include "stoker/trainer/trainer.h"
 #include "tests/trainer/arrays.h"

@@ -5,7 +5,7 @@
 #include <thread>
 #include <utility>
 
-#include "stoker/trainer/detail/device.h"
+#include "stoker/trainer/devices/device.h"
 
 namespace stoker::testing {
 

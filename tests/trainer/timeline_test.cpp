@@ -1,4 +1,4 @@
-#include "stoker/trainer/detail/timeline.h"
+#include "stoker/trainer/loop/timeline.h"
 
 #include <chrono>
 #include <stdexcept>

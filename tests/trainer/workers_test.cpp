@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "stoker/trainer/detail/clones.h"
+#include "stoker/trainer/loop/clones.h"
 #include "tests/support/files.h"
 #include "tests/trainer/chain_task.h"
 #include "tests/trainer/flows.h"

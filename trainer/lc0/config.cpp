@@ -9,10 +9,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "stoker/pipeline/flags/flags.h"
+#include "stoker/pipeline/core/suggest.h"
+#include "stoker/pipeline/input/options/flags.h"
 #include "stoker/pipeline/lc0/input_formats.h"
-#include "stoker/runtime/detail/suggest.h"
-#include "stoker/trainer/detail/named_table.h"
+#include "stoker/trainer/models/named_table.h"
 
 namespace stoker::lc0 {
 namespace detail {

@@ -1,9 +1,9 @@
 #include <utility>
 
-#include "stoker/trainer/detail/run_split.h"
 #include "stoker/trainer/lc0/plan.h"
 #include "stoker/trainer/lc0/sets.h"
 #include "stoker/trainer/lc0/weights.h"
+#include "stoker/trainer/plan/run_split.h"
 
 namespace stoker::lc0 {
 

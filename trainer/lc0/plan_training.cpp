@@ -6,16 +6,16 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/lc0/network_layout.h"
-#include "stoker/trainer/detail/collectives.h"
-#include "stoker/trainer/detail/foreign_checkpoints.h"
-#include "stoker/trainer/detail/gpu_survey.h"
-#include "stoker/trainer/detail/require.h"
-#include "stoker/trainer/detail/run_choice.h"
-#include "stoker/trainer/detail/run_split.h"
+#include "stoker/trainer/checkpoint/foreign_checkpoints.h"
+#include "stoker/trainer/devices/gpu_survey.h"
+#include "stoker/trainer/distributed/collectives.h"
 #include "stoker/trainer/lc0/description.h"
 #include "stoker/trainer/lc0/plan.h"
 #include "stoker/trainer/lc0/sets.h"
 #include "stoker/trainer/lc0/weights.h"
+#include "stoker/trainer/loop/require.h"
+#include "stoker/trainer/plan/run_choice.h"
+#include "stoker/trainer/plan/run_split.h"
 
 namespace stoker::lc0 {
 namespace detail {

@@ -10,7 +10,7 @@
 #include "stoker/pipeline/io/patterns.h"
 #include "stoker/pipeline/lc0/stored_record.h"
 #include "stoker/runtime/machine.h"
-#include "stoker/trainer/detail/require.h"
+#include "stoker/trainer/loop/require.h"
 
 namespace stoker::lc0::detail {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "stoker/trainer/detail/planning.h"
 #include "stoker/trainer/lc0/config.h"
+#include "stoker/trainer/plan/planning.h"
 
 // The chunks to train, to test and to validate on.
 

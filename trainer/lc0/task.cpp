@@ -9,9 +9,9 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/lc0/network_layout.h"
-#include "stoker/trainer/detail/require.h"
 #include "stoker/trainer/lc0/description.h"
 #include "stoker/trainer/lc0/resnet.h"
+#include "stoker/trainer/loop/require.h"
 
 namespace stoker::lc0 {
 namespace detail {

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "stoker/trainer/detail/collectives.h"
+#include "stoker/trainer/distributed/collectives.h"
 #include "stoker/trainer/lc0/description.h"
 #include "stoker/trainer/lc0/plan.h"
 

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "stoker/trainer/detail/planning.h"
 #include "stoker/trainer/lc0/task.h"
+#include "stoker/trainer/plan/planning.h"
 
 namespace stoker::lc0::detail {
 

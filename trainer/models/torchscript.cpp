@@ -7,7 +7,7 @@
 #include <torch/csrc/jit/serialization/import.h>
 
 #include "stoker/runtime/error.h"
-#include "stoker/trainer/detail/own_randomness.h"
+#include "stoker/trainer/loop/own_randomness.h"
 #include "stoker/trainer/models/layers.h"
 #include "stoker/trainer/models/table.h"
 

@@ -1,6 +1,6 @@
 // The workers' connection, on MPI. It is a library of its own, so that one worker needs no MPI.
 
-#include "stoker/trainer/detail/transport.h"
+#include "stoker/trainer/distributed/transport.h"
 
 #include <algorithm>
 #include <array>
@@ -94,7 +94,7 @@ class MpiTransport final : public Transport {
     changed_.notify_one();
   }
 
-  Seat seat() const noexcept override { return seat_; }
+  Seat seat() const noexcept override { return caller_runs_; }
 
   std::shared_future<void> start(Collective collective) override {
     std::promise<void> done;
@@ -146,8 +146,8 @@ class MpiTransport final : public Transport {
       check(question(group, &answer));
       return static_cast<std::size_t>(answer);
     };
-    seat_ = {ask(MPI_Comm_size, work_), ask(MPI_Comm_rank, work_), ask(MPI_Comm_size, machine),
-             ask(MPI_Comm_rank, machine)};
+    caller_runs_ = {ask(MPI_Comm_size, work_), ask(MPI_Comm_rank, work_),
+                    ask(MPI_Comm_size, machine), ask(MPI_Comm_rank, machine)};
     MPI_Comm_free(&machine);
   }
 
@@ -237,7 +237,7 @@ class MpiTransport final : public Transport {
     *pulse_ = {.all_idle = request_ == MPI_REQUEST_NULL && queue_.empty() ? 1 : 0};
     if (leaving_) {
       pulse_->leaves_after = completed_ + std::ssize(queue_);
-      pulse_->leaver = static_cast<std::int64_t>(seat_.task);
+      pulse_->leaver = static_cast<std::int64_t>(caller_runs_.task);
       pulse_->all_leave = 1;
     }
     check(MPI_Iallreduce(MPI_IN_PLACE, pulse_.get(), sizeof(Pulse) / sizeof(std::int64_t),
@@ -251,7 +251,7 @@ class MpiTransport final : public Transport {
   }
 
   JoinOptions options_;
-  Seat seat_;
+  Seat caller_runs_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

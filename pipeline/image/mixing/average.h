@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "stoker/pipeline/array.h"
+#include "stoker/pipeline/core/array.h"
 
 namespace stoker::image::detail {
 

@@ -160,7 +160,7 @@ Flow<Batch> mixed(Flow<Batch> batches, const MixOptions& options, const Output& 
       chain.link(), Mixer(options, output, num_clones),
       MapOptions{.concurrency = concurrency, .name = "mix"}, core::Outputs::exactly_one, 0);
   stage->traits.weight = 6;  // As the batch stage's, since its queue holds batches too.
-  core::Link<Batch>& last = stage->queue();
+  core::StageQueue<Batch>& last = stage->queue();
   chain.blueprint().add(std::move(stage), core::Blueprint::Role::one_to_one);
   return core::flow_of(core::Chain<Batch>(std::move(chain.blueprint()), last));
 }

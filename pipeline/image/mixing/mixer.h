@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "stoker/pipeline/batch.h"
+#include "stoker/pipeline/core/batch.h"
 #include "stoker/pipeline/image/mixing.h"
 #include "stoker/pipeline/image/recipe.h"
 #include "stoker/pipeline/transform.h"

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "stoker/pipeline/core/open_options.h"
 #include "stoker/pipeline/io/remote/remote.h"
-#include "stoker/pipeline/open_options.h"
 
 namespace stoker::detail {
 

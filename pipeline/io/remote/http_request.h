@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "stoker/pipeline/open_options.h"
+#include "stoker/pipeline/core/open_options.h"
 #include "stoker/runtime/error.h"
 
 namespace stoker::detail {

@@ -4,7 +4,7 @@
 #include <span>
 #include <stop_token>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 
 namespace stoker::detail {
 

@@ -4,11 +4,11 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/catalog.h"
+#include "stoker/pipeline/core/catalog.h"
 #include "stoker/pipeline/io/remote/command_text.h"
 #include "stoker/pipeline/io/remote/remote.h"
 #include "stoker/pipeline/io/text.h"
-#include "stoker/runtime/detail/state.h"
+#include "stoker/runtime/state/state.h"
 
 namespace stoker::detail {
 namespace {

@@ -9,7 +9,7 @@
 
 #include <cstddef>
 
-#include "stoker/trainer/detail/nccl.h"
+#include "stoker/trainer/distributed/nccl.h"
 
 namespace stoker::simulator {
 

@@ -1,4 +1,4 @@
-#include "stoker/pipeline/cache.h"
+#include "stoker/pipeline/dataset/cache/cache.h"
 
 #include <filesystem>
 #include <set>
@@ -6,9 +6,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "stoker/pipeline/cache/capper.h"
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/formats/format.h"
+#include "stoker/pipeline/image/cache/downscaler.h"
 #include "stoker/pipeline/image/labelled.h"
 #include "stoker/pipeline/input.h"
 #include "stoker/runtime/sources.h"
@@ -169,18 +169,18 @@ TEST(Cap, NamesNoDecodingThatIsOffAndNeverBlendsIndices) {
 }
 
 TEST(Cap, KeepsTheAspectRatioAndNeverEnlarges) {
-  detail::Capper capper({.side = 10, .channels = 1});
-  detail::Capper uncapped({.channels = 1});
+  detail::Downscaler downscaler({.side = 10, .channels = 1});
+  detail::Downscaler uncapped({.channels = 1});
   image::detail::Scratch<std::byte> scratch;
-  const auto size_from = [&](detail::Capper& by, int height, int width) {
+  const auto size_from = [&](detail::Downscaler& by, int height, int width) {
     const std::string pixels = noise(static_cast<std::size_t>(height) * width, 0);
     const image::Pixels capped =
         by.decode({std::as_bytes(std::span(pixels)), height, width, 1}, scratch);
     return std::vector{capped.height, capped.width};
   };
-  EXPECT_THAT(size_from(capper, 20, 30), ElementsAre(10, 15));
-  EXPECT_THAT(size_from(capper, 4000, 20), ElementsAre(2000, 10));
-  EXPECT_THAT(size_from(capper, 1, 5000), ElementsAre(1, 5000));
+  EXPECT_THAT(size_from(downscaler, 20, 30), ElementsAre(10, 15));
+  EXPECT_THAT(size_from(downscaler, 4000, 20), ElementsAre(2000, 10));
+  EXPECT_THAT(size_from(downscaler, 1, 5000), ElementsAre(1, 5000));
   EXPECT_THAT(size_from(uncapped, 20, 30), ElementsAre(20, 30));
 }
 

@@ -9,15 +9,15 @@
 #include <gtest/gtest.h>
 #include <sys/resource.h>
 
-#include "stoker/pipeline/cache/folder_store.h"
-#include "stoker/pipeline/cache/memory_store.h"
+#include "stoker/pipeline/dataset/cache/folder_store.h"
+#include "stoker/pipeline/dataset/cache/memory_store.h"
 #include "tests/support/records.h"
 
 namespace stoker::testing {
 namespace {
 
 namespace fs = std::filesystem;
-using detail::CacheTally;
+using detail::CacheCounters;
 using detail::FolderStore;
 using detail::MemoryStore;
 using detail::Store;
@@ -61,33 +61,33 @@ void race(const std::vector<Store*>& stores, int count) {
 }
 
 TEST(MemoryStore, ThreadsThatAddAndFindAtOnceLoseNothing) {
-  CacheTally tally;
-  MemoryStore store(tally);
+  CacheCounters counters;
+  MemoryStore store(counters);
   race({&store, &store, &store, &store}, 5000);
-  EXPECT_EQ(tally.stored, 5000);
+  EXPECT_EQ(counters.stored, 5000);
   EXPECT_EQ(found(store, 5000), absent);
 }
 
 TEST(MemoryStore, KeepsTheFirstImagesThatFitUnderItsLowestLimit) {
-  CacheTally tally;
-  MemoryStore store(tally);
+  CacheCounters counters;
+  MemoryStore store(counters);
   store.limit_memory(1'000'000);
   store.limit_memory(9'000'000);
   add(store, 500, 1'000'001);
   for (int number = 0; number < 400; ++number) add(store, number, 3000);
   EXPECT_LE(store.held_bytes(), 1'000'000);
-  EXPECT_EQ(tally.bytes, store.held_bytes());
-  EXPECT_GT(tally.stored, 280);  // Of the 333 that would fill it.
+  EXPECT_EQ(counters.bytes, store.held_bytes());
+  EXPECT_GT(counters.stored, 280);  // Of the 333 that would fill it.
   for (int number = 0; number < 400; ++number) {
     EXPECT_EQ(found(store, number),
-              std::cmp_less(number, tally.stored.load()) ? added(number, 3000) : absent);
+              std::cmp_less(number, counters.stored.load()) ? added(number, 3000) : absent);
   }
-  EXPECT_THAT(tally.statistics().problem, HasSubstr("Raise memory_budget"));
+  EXPECT_THAT(counters.statistics().problem, HasSubstr("Raise memory_budget"));
 }
 
 class Folder : public ::testing::Test {
  protected:
-  FolderStore open(std::uint64_t key = 1) { return {dir.path(), key, "about", tally}; }
+  FolderStore open(std::uint64_t key = 1) { return {dir.path(), key, "about", counters}; }
   std::string file(const std::string& name) const { return dir / ("v1-0000000000000001/" + name); }
 
   // How many of the first `count` images a new store has. None may be a wrong one.
@@ -110,7 +110,7 @@ class Folder : public ::testing::Test {
   }
 
   TempDir dir;
-  CacheTally tally;
+  CacheCounters counters;
 };
 
 // The files were written from the description in docs/cache.md, by another program.
@@ -122,8 +122,8 @@ TEST_F(Folder, OfVersionOneIsRead) {
   EXPECT_EQ(found(store, 2), "-1 3x2x1: abcdef");
   EXPECT_EQ(found(store, 3), "1000 1x1x1: z");
   EXPECT_EQ(found(store, 4), absent);
-  EXPECT_EQ(tally.bytes, 13);
-  EXPECT_EQ(tally.damaged, 0);
+  EXPECT_EQ(counters.bytes, 13);
+  EXPECT_EQ(counters.damaged, 0);
 }
 
 TEST_F(Folder, AFlippedByteAnywhereCostsItsOneImage) {
@@ -138,7 +138,7 @@ TEST_F(Folder, AFlippedByteAnywhereCostsItsOneImage) {
     }
     write_file(path, whole);
   }
-  EXPECT_EQ(tally.damaged, 3 * (32 + 5));
+  EXPECT_EQ(counters.damaged, 3 * (32 + 5));
 }
 
 TEST_F(Folder, AFileCutAnywhereLosesWhatIsBehindTheCutAndIsMended) {
@@ -214,7 +214,7 @@ TEST_F(Folder, WritersAtOnceSeeEachOthersImagesAndLaterOnesAddNoFiles) {
 TEST_F(Folder, HasImagesFromMoreWritersThanItKeepsFilesOpenFor) {
   std::vector<std::unique_ptr<FolderStore>> writers;
   for (int number = 0; number < 70; ++number) {
-    add(*writers.emplace_back(std::make_unique<FolderStore>(dir.path(), 1, "", tally)), number);
+    add(*writers.emplace_back(std::make_unique<FolderStore>(dir.path(), 1, "", counters)), number);
   }
   EXPECT_EQ(sound(70), 70);
 }
@@ -244,10 +244,10 @@ TEST_F(Folder, AWriteThatFailsEndsTheStoringAndNotTheFinding) {
   }
   std::signal(SIGXFSZ, handler);
   add(store, 4);
-  EXPECT_EQ(tally.stored, 2);
+  EXPECT_EQ(counters.stored, 2);
   EXPECT_EQ(found(store, 1), added(1, 1000));
   EXPECT_EQ(found(store, 2), absent);
-  EXPECT_THAT(tally.statistics().problem, HasSubstr("File too large"));
+  EXPECT_THAT(counters.statistics().problem, HasSubstr("File too large"));
 }
 
 TEST_F(Folder, StopsShortOfALimitThatWouldKillTheProcess) {
@@ -256,7 +256,7 @@ TEST_F(Folder, StopsShortOfALimitThatWouldKillTheProcess) {
     fill(10);
   }
   EXPECT_EQ(sound(10), 3);
-  EXPECT_THAT(tally.statistics().problem, HasSubstr("ulimit -f"));
+  EXPECT_THAT(counters.statistics().problem, HasSubstr("ulimit -f"));
 }
 
 TEST_F(Folder, ThatIsReadOnlyGivesWhatItHas) {
@@ -272,7 +272,7 @@ TEST_F(Folder, ThatIsReadOnlyGivesWhatItHas) {
   ASSERT_TRUE(!is_root || seteuid(0) == 0);
   fs::permissions(file(""), fs::perms::owner_all);
   EXPECT_EQ(count, 2);
-  EXPECT_THAT(tally.statistics().problem, HasSubstr("Permission denied"));
+  EXPECT_THAT(counters.statistics().problem, HasSubstr("Permission denied"));
 }
 
 }  // namespace

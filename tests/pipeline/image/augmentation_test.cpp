@@ -5,7 +5,7 @@
 
 #include <zlib.h>
 
-#include "stoker/pipeline/image/detail/retoucher.h"
+#include "stoker/pipeline/image/detail/uint8_augmenter.h"
 #include "stoker/runtime/error.h"
 #include "tests/pipeline/image/images.h"
 
@@ -20,11 +20,11 @@ Picture planes_of(const std::string& name, int channels = 3) {
 }
 
 std::string retouched(const Picture& planes, const std::vector<Retouch>& retouches) {
-  detail::Retoucher retoucher;
-  retoucher.start(planes.size, planes.channels);
-  std::memcpy(retoucher.image().data, planes.bytes.data(), planes.bytes.size());
-  for (const Retouch& retouch : retouches) retoucher.apply(retouch);
-  return {reinterpret_cast<const char*>(retoucher.image().data), planes.bytes.size()};
+  detail::Uint8Augmenter augmenter;
+  augmenter.start(planes.size, planes.channels);
+  std::memcpy(augmenter.image().data, planes.bytes.data(), planes.bytes.size());
+  for (const Retouch& retouch : retouches) augmenter.apply(retouch);
+  return {reinterpret_cast<const char*>(augmenter.image().data), planes.bytes.size()};
 }
 
 template <class Operation>

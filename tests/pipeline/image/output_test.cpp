@@ -1,6 +1,6 @@
 #include <bit>
 
-#include "stoker/pipeline/image/detail/halves.h"
+#include "stoker/pipeline/core/float16.h"
 #include "stoker/runtime/error.h"
 #include "tests/pipeline/image/images.h"
 

@@ -5,7 +5,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "stoker/runtime/detail/utf8.h"
+#include "stoker/runtime/messages/utf8.h"
 #include "tests/pipeline/reading.h"
 #include "tests/support/records.h"
 

@@ -196,7 +196,7 @@ TEST_F(ClassFolders, ADeadLinkIsAnErrorThatNamesItsTarget) {
 
 TEST_F(ClassFolders, AClassifierRefusesASingleClass) {
   images("d", {"cat"}, 2);
-  EXPECT_THAT(message_of<ConfigError>([&] { take_census(options("d/cat"), find("d/cat")); }),
+  EXPECT_THAT(message_of<ConfigError>([&] { count_dataset(options("d/cat"), find("d/cat")); }),
               HasSubstr("one class 'cat'"));
 }
 

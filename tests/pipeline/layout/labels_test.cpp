@@ -86,7 +86,7 @@ TEST_F(ClassNames, TheOffsetLeavesEachLabelItsName) {
     const InputOptions given = options("d", {"--labels_offset=1"});
     const Data data = find_data(given);
     Strings names = detail::names_after_offset(data->info().class_names, 1);
-    EXPECT_EQ(take_census(given, data).classes, names.size());
+    EXPECT_EQ(count_dataset(given, data).classes, names.size());
     return names;
   };
   EXPECT_THAT(shifted("cat\ndog\nfox\n", {1, 2, 3}), ElementsAre("cat", "dog", "fox"));

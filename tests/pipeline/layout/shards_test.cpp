@@ -1,6 +1,6 @@
 // Which files of records are a split, and which are missing.
 
-#include "stoker/pipeline/detail/class_mixing.h"
+#include "stoker/pipeline/input/class_order.h"
 #include "tests/pipeline/layout/trees.h"
 
 namespace stoker::testing {
@@ -105,7 +105,8 @@ TEST_F(Shards, TrainingMixesFilesThatAreSortedByClass) {
   write_file(dir / "mixed", tfrecords(mixed));
   write_file(dir / "sorted", tfrecords(sorted));
   write_file(dir / "sorted.gz", compressed(tfrecords(sorted), "gzip"));
-  const auto chosen = [&](const char* name, const Strings& flags = {}, const std::string& position = "") {
+  const auto chosen = [&](const char* name, const Strings& flags = {},
+                          const std::string& position = "") {
     InputOptions given = options(name, flags);
     detail::mix_sorted_classes(given, find_data(given), 4000, position, std::identity());
     return given;
@@ -117,7 +118,8 @@ TEST_F(Shards, TrainingMixesFilesThatAreSortedByClass) {
   EXPECT_THAT(message_of<ConfigError>([&] { chosen("sorted.gz", {"--memory_budget=1M"}); }),
               HasSubstr("sorted by class"));
   for (const std::string shuffle : {"global", "true"}) {
-    Stream<Batch> run = start_flags({"--data=" + (dir / "sorted"), "--shuffle=" + shuffle, "--preprocessing_name=none"});
+    Stream<Batch> run = start_flags(
+        {"--data=" + (dir / "sorted"), "--shuffle=" + shuffle, "--preprocessing_name=none"});
     run.next();
     EXPECT_EQ(chosen("sorted", {}, run.save()).global_shuffle, shuffle == "global");
   }

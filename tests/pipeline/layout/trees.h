@@ -8,7 +8,7 @@
 #include <gtest/gtest.h>
 
 #include "stoker/pipeline/image/labelled.h"
-#include "stoker/pipeline/inspect.h"
+#include "stoker/tools/inspect/inspect.h"
 #include "tests/pipeline/reading.h"
 #include "tests/support/records.h"
 

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "stoker/pipeline/lc0/network_layout.h"
-#include "stoker/runtime/detail/state.h"
 #include "stoker/runtime/random.h"
+#include "stoker/runtime/state/state.h"
 
 namespace stoker::testing {
 

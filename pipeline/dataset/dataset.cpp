@@ -1,0 +1,253 @@
+#include "stoker/pipeline/dataset.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "stoker/pipeline/core/located.h"
+#include "stoker/pipeline/dataset/batch_assembler.h"
+#include "stoker/pipeline/dataset/mixture.h"
+#include "stoker/pipeline/features/measurable.h"
+#include "stoker/pipeline/image/cache/image_cache.h"
+#include "stoker/pipeline/image/labelled.h"
+#include "stoker/pipeline/image/mixing/mixer.h"
+#include "stoker/pipeline/lc0/positions.h"
+#include "stoker/runtime/machine.h"
+#include "stoker/runtime/stages/bucket_stage.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::size_t unknown_count = SIZE_MAX / 4;
+constexpr std::size_t queued_records = 4096;  // Allows for the queues that size themselves.
+
+class HostCatalog final : public Catalog {
+ public:
+  explicit HostCatalog(DataInfo info) {
+    info_ = std::move(info);
+    if (info_.format.empty()) info_.format = "the source";
+  }
+  detail::Records read(const detail::ReadPlan& /*plan*/) const override {
+    throw ConfigError("records from a source of your own can be read only through their own flow");
+  }
+};
+
+void add_fetch(detail::Records& records, const std::shared_ptr<const Catalog>& catalog,
+               const SourceOptions& options,
+               const std::shared_ptr<detail::ImageCache>& cache = nullptr) {
+  if (!records.fetch) return;
+  if (cache) {
+    cache->fall_back_on([read = records.fetch](Record& record, const Identity& identity) {
+      read(record, identity, {});
+    });
+  }
+  const auto fetch = [catalog, cache, read = std::exchange(records.fetch, nullptr)](
+                         Record record, Context& context) {
+    if (record.unfetched > 0 && !(cache && cache->expects(context.identity()))) {
+      detail::at_record(*catalog, context.identity(), record.offset,
+                        [&] { read(record, context.identity(), context.stop_token()); });
+    }
+    return record;
+  };
+  records.flow =
+      detail::flow_of(detail::chain_of(std::move(records.flow))
+                          .map(fetch, {options.num_readers, options.execution, "fetch"}));
+}
+
+}  // namespace
+
+Dataset::Dataset(std::shared_ptr<const Catalog> catalog, const SourceOptions& options)
+    : catalog_(std::move(catalog)), options_(options) {
+  if (!catalog_) throw ConfigError("the catalog is null");
+  options_ = detail::suited_to(*catalog_, options);
+}
+
+void Dataset::check_usable() const {
+  if (!catalog_)
+    throw ConfigError("this data set has been used up: go on with what a verb returned");
+}
+
+bool Dataset::changes_records() const {
+  return own_source_ || std::ranges::any_of(steps_, &Step::changes_records) ||
+         std::ranges::any_of(
+             parts_, [](const WeightedDataset& part) { return part.records.changes_records(); });
+}
+
+Dataset Dataset::shard_files(std::size_t worker_replicas, std::size_t task) && {
+  detail::check({.worker_replicas = worker_replicas, .task = task});
+  if (catalog_ && !catalog_->has_shards()) {
+    throw ConfigError(catalog_->name() + " has no files of records to deal out. Use batch_share.");
+  }
+  if (indexed_) throw ConfigError("a global shuffle deals out no files. Use batch_share.");
+  file_workers_ = worker_replicas;
+  file_task_ = task;
+  return std::move(*this);
+}
+
+Dataset Dataset::shuffle_globally(std::optional<std::uint64_t> seed) && {
+  check_usable();
+  if (!steps_.empty() || file_workers_ > 1 || own_source_ || !parts_.empty()) {
+    throw ConfigError("a global shuffle must come first, and cannot go with shard=files");
+  }
+  if (!catalog_->can_permute()) {
+    throw ConfigError(
+        "a global shuffle needs TFRecords, tars or text that can seek, so neither compressed nor "
+        "from a command, unlike " +
+        catalog_->name() + ". Decompress it, or use the usual shuffle.");
+  }
+  indexed_ = true;
+  return std::move(*this).shuffle({.seed = seed});
+}
+
+Dataset Dataset::shuffle(const ShuffleOptions& options) && {
+  if (!parts_.empty()) throw ConfigError("a mixture has no epochs to shuffle: shuffle each part");
+  const std::size_t capacity = options.min_after_dequeue + detail::shuffle_read_ahead(options);
+  held_records_ = std::min(held_records_ + std::min(capacity, unknown_count), unknown_count);
+  steps_.push_back({[options](Flow<Record> flow) { return std::move(flow).shuffle(options); }});
+  return std::move(*this);
+}
+
+Dataset Dataset::prefetch(std::size_t capacity) && {
+  held_records_ = std::min(held_records_ + std::min(capacity, unknown_count), unknown_count);
+  steps_.push_back({[capacity](Flow<Record> flow) { return std::move(flow).prefetch(capacity); }});
+  return std::move(*this);
+}
+
+Dataset Dataset::filter(std::function<bool(const Record&, Context&)> keep,
+                        const MapOptions& options) && {
+  const auto located = [catalog = catalog_, keep = std::move(keep)](const Record& record,
+                                                                    Context& context) {
+    return detail::at_record(*catalog, context.identity(), record.offset,
+                             [&] { return keep(record, context); });
+  };
+  return detail::apply_filter(std::move(*this), [located, options](Flow<Record> flow) {
+    return std::move(flow).filter(located, options);
+  });
+}
+
+Dataset detail::apply_filter(Dataset records, std::function<Flow<Record>(Flow<Record>)> stages) {
+  Dataset filtered = std::move(records).apply(std::move(stages));
+  filtered.steps_.back().changes_records = false;
+  return filtered;
+}
+
+Dataset detail::select(Dataset records, std::function<Flow<Record>(Flow<Record>)> stages) {
+  records.steps_.push_back({std::move(stages)});
+  return records;
+}
+
+Dataset Dataset::apply(std::function<Flow<Record>(Flow<Record>)> stages) && {
+  held_records_ = unknown_count;
+  steps_.push_back({.add = std::move(stages), .needs_bytes = true, .changes_records = true});
+  return std::move(*this);
+}
+
+Dataset Dataset::cache(Cache cache) && {
+  cache_ = std::move(cache);
+  return std::move(*this);
+}
+
+Samples Dataset::map(std::shared_ptr<const Transform> transform, const MapOptions& options) && {
+  if (!transform) throw ConfigError("the transform is null");
+  packed_ =
+      lc0::detail::is_positions(*transform) && std::ranges::none_of(steps_, &Step::needs_bytes);
+  return {std::move(*this), std::move(transform), options};
+}
+
+Samples Dataset::map(const image::Recipe& recipe, const MapOptions& options) && {
+  return std::move(*this).map(image::labelled(recipe), options);
+}
+
+Flow<Record> Dataset::records() && {
+  if (cache_) throw ConfigError("a cache keeps decoded images, so a map must follow it");
+  held_records_ = unknown_count;
+  return std::move(*this).build(std::nullopt, nullptr);
+}
+
+// The records after all the steps. Some may be unfetched, and with `defers` most will stay so.
+detail::Records Dataset::begin(bool defers, bool memory_is_taken) && {
+  defers &= std::ranges::none_of(steps_, &Step::needs_bytes);
+  const auto source = [&]() -> detail::Records {
+    if (own_source_) return {std::move(*own_source_)};
+    if (parts_.empty()) {
+      return catalog_->read({.source = options_,
+                             .files = {file_workers_, file_task_},
+                             .held_records = held_records_ + queued_records,
+                             .window_records = held_records_ < unknown_count
+                                                   ? std::optional(held_records_)
+                                                   : std::nullopt,
+                             .memory_is_taken = memory_is_taken,
+                             .defer_large = defers,
+                             .packed = packed_,
+                             .indexed = indexed_});
+    }
+    std::vector<detail::Records> parts;
+    std::vector<double> weights;
+    bool has_endless_part = false;
+    for (WeightedDataset& part : parts_) {
+      has_endless_part |= part.records.options_.num_epochs == endless;
+      parts.push_back(std::move(part.records).begin(defers, /*memory_is_taken=*/false));
+      weights.push_back(part.weight);
+    }
+    return dynamic_cast<const detail::Mixture&>(*catalog_).mix(
+        std::move(parts), weights, mixed_length_, has_endless_part && mixed_length_ == endless);
+  };
+  detail::Records records = source();
+  for (const Step& step : steps_) {
+    if (step.needs_bytes) add_fetch(records, catalog_, options_);
+    records.flow = step.add(std::move(records.flow));
+  }
+  return records;
+}
+
+// Bytes are fetched as late as can be, so that a worker reads only its own share, and only what
+// the cache lacks.
+Flow<Record> Dataset::build(const std::optional<ShareOptions>& share,
+                            const std::shared_ptr<detail::ImageCache>& cache) && {
+  check_usable();
+  if (cache && changes_records()) {
+    throw ConfigError(
+        "a cache knows each image by its place in its file, so it cannot be used with apply or "
+        "from_records, whose records may be others");
+  }
+  const std::shared_ptr<const Catalog> catalog = catalog_;
+  const SourceOptions options = options_;
+  detail::Records records = std::move(*this).begin(share || cache, cache && !cache->uses_files());
+  if (share) records.flow = std::move(records.flow).share(*share);
+  add_fetch(records, catalog, options, cache);
+  return std::move(records.flow);
+}
+
+Dataset read(const std::string& pattern, const SourceOptions& options, const OpenOptions& open) {
+  return Dataset(open_data({&pattern, 1}, open), options);
+}
+
+Dataset mix_by_weight(std::vector<WeightedDataset> parts, std::uint64_t length) {
+  if (parts.empty()) throw ConfigError("there is nothing to mix");
+  std::vector<std::shared_ptr<const Catalog>> catalogs;
+  for (const WeightedDataset& part : parts) {
+    const Dataset& records = part.records;
+    records.check_usable();
+    if (!std::isfinite(part.weight) || part.weight <= 0)
+      throw ConfigError("each weight must be above 0");
+    if (records.cache_ || !records.parts_.empty()) {
+      throw ConfigError(
+          "a part of a mixture cannot have a cache of its own, or be a mixture itself");
+    }
+    catalogs.push_back(records.catalog_);
+  }
+  const auto mixture = std::make_shared<detail::Mixture>(std::move(catalogs));
+  for (std::size_t i = 0; i < parts.size(); ++i) parts[i].records.catalog_ = mixture->parts()[i];
+  Dataset mixed(mixture, {.num_readers = parts[0].records.options_.num_readers});
+  mixed.parts_ = std::move(parts);
+  mixed.mixed_length_ = length;
+  return mixed;
+}
+
+Dataset from_records(Flow<Record> records, DataInfo info) {
+  Dataset dataset(std::make_shared<HostCatalog>(std::move(info)));
+  dataset.own_source_ = std::move(records);
+  return dataset;
+}
+
+}  // namespace stoker

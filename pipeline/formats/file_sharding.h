@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+
+#include "stoker/pipeline/formats/format.h"
+#include "stoker/runtime/source.h"
+
+namespace stoker::detail {
+
+/// Leaves `source`, whose files are the catalog's, with those of one worker.
+///
+/// The files are divided into one hand for each worker, of about equal bytes, and the hands pass
+/// round by one worker each epoch. So each file is read once an epoch, and however uneven the hands
+/// are, no record is seen more often than another in the long run.
+std::shared_ptr<FileSource<Record>> shard_files(std::shared_ptr<FileSource<Record>> source,
+                                                const Catalog& catalog, const FileShare& share);
+
+/// A reader of no records, for a file that has been dealt to another worker.
+std::unique_ptr<Reader<Record>> anothers_file();
+
+}  // namespace stoker::detail

@@ -1,0 +1,210 @@
+#include "stoker/pipeline/input.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "stoker/pipeline/core/catalog_access.h"
+#include "stoker/pipeline/dataset.h"
+#include "stoker/pipeline/dataset/mixture.h"
+#include "stoker/pipeline/formats/image_folder.h"
+#include "stoker/pipeline/image/mixing/mixer.h"
+#include "stoker/pipeline/input/holdout.h"
+#include "stoker/pipeline/input/options/input_flags.h"
+#include "stoker/pipeline/input/order.h"
+#include "stoker/pipeline/input/slim_datasets.h"
+#include "stoker/pipeline/input/transform.h"
+#include "stoker/pipeline/lc0/chunk_catalog.h"
+#include "stoker/pipeline/lc0/settings.h"
+
+namespace stoker {
+namespace {
+
+// A worker with files of its own takes all of their records.
+ShareOptions share_of(const InputOptions& options) {
+  const bool own_files = options.shard == Shard::files;
+  return {.batch_size = options.batch_size,
+          .num_clones = options.num_clones,
+          .worker_replicas = own_files ? 1 : options.worker_replicas,
+          .task = own_files ? 0 : options.task,
+          .drop_remainder = options.drop_remainder};
+}
+
+// The default minimum follows the global batch, so the order is the same however that is divided.
+void resolve_queue(InputOptions& options) {
+  const bool chosen = options.common_queue_min.has_value();
+  const std::size_t global_batch =
+      options.batch_size * options.num_clones * share_of(options).worker_replicas;
+  const std::size_t minimum =
+      options.common_queue_min.value_or(std::max<std::size_t>(10 * global_batch, 1024));
+  const std::size_t capacity =
+      options.common_queue_capacity.value_or(std::max(2 * minimum, minimum + 1));
+  if (capacity == 0 || (capacity <= minimum && (chosen || *options.shuffle))) {
+    throw ConfigError(fmt::format(
+        "common_queue_min ({}{}) must be below common_queue_capacity ({}), or the queue could "
+        "never give a record. Raise the capacity, or lower the minimum.",
+        minimum, chosen ? "" : ", the default", capacity));
+  }
+  options.common_queue_min = minimum;
+  options.common_queue_capacity = capacity;
+}
+
+RunOptions run_options_of(const InputOptions& options) {
+  return {.seed = options.seed,
+          .memory_budget = options.memory_budget,
+          .on_error = options.on_error,
+          .max_errors = options.max_errors};
+}
+
+std::optional<Cache> cache_of(const InputOptions& options, const Catalog& data, bool kept) {
+  if (data.info().encoding == Encoding::lc0) return std::nullopt;  // Its settings refuse one.
+  if (options.cache.empty()) {
+    if (options.cache_image_size == 0) return std::nullopt;
+    throw ConfigError("cache_image_size needs a cache: add --cache=memory, or --cache=DIR");
+  }
+  if (options.cache == "memory") {
+    return Cache({.image_size = options.cache_image_size, .outlives_pipeline = kept});
+  }
+  detail::check_not_among_images("cache", options.cache, options.data, data);
+  return Cache({.folder = options.cache, .image_size = options.cache_image_size});
+}
+
+// With a validation_split, `is_training` chooses the side, and so stays as it is.
+bool turns_training_off(const InputOptions& options, const Catalog& data) {
+  return !options.is_training.is_set() && options.validation_split == 0 &&
+         data.layout().is_held_out;
+}
+
+// The data of some patterns, or with none that of `dataset_dir`.
+std::shared_ptr<const Catalog> find_source(const InputOptions& options,
+                                           const std::vector<std::string>& patterns) {
+  const auto open = [options, patterns](const OpenOptions& how) {
+    return detail::side_of_folder(
+        patterns.empty() ? detail::open_slim_dataset(options.dataset_dir, options.dataset_name, how)
+                         : open_data(patterns, how),
+        options);
+  };
+  const OpenOptions how = detail::open_options_of(options);
+  std::shared_ptr<const Catalog> data = open(how);
+  detail::CatalogAccess::set_origin(*data, {how, open, turns_training_off(options, *data)});
+  return data;
+}
+
+std::shared_ptr<const Catalog> chosen_chunks(const Catalog& all, const InputOptions& options) {
+  const std::vector<DataLayout::Split>& splits = all.layout().splits;
+  const auto read = std::ranges::find(splits, true, &DataLayout::Split::is_read);
+  if (options.lc0.watch && !std::ranges::all_of(splits, &DataLayout::Split::is_read)) {
+    throw ConfigError(fmt::format(
+        "watch takes in every new chunk, of whichever split. Name one split's folder: --data={}",
+        read->path));
+  }
+  std::shared_ptr<const Catalog> part = lc0::detail::part_of(all, options);
+  detail::CatalogAccess::layout(*part) = all.layout();
+  detail::Origin origin = detail::CatalogAccess::origin(all);
+  if (!origin.open) return part;
+  origin.open = [open = origin.open, options](const OpenOptions& how) {
+    const std::shared_ptr<const Catalog> other = open(how);
+    return other->info().encoding == Encoding::lc0 ? lc0::detail::part_of(*other, options) : other;
+  };
+  detail::CatalogAccess::set_origin(*part, std::move(origin));
+  return part;
+}
+
+Input assemble(const InputOptions& options, std::shared_ptr<const Catalog> data,
+               std::optional<Cache> cache) {
+  InputOptions chosen = options;
+  chosen.is_training = options.is_training && !turns_training_off(options, *data);
+  if (options.worker_replicas == 1 || !data->has_shards()) chosen.shard = Shard::records;
+  detail::check(share_of(chosen));
+  chosen.shuffle = options.shuffle.value_or(chosen.is_training || options.global_shuffle);
+  chosen.num_epochs = options.num_epochs.value_or(chosen.is_training ? endless : 1);
+  resolve_queue(chosen);
+  if (data->info().encoding == Encoding::lc0) {
+    lc0::detail::resolve_settings(chosen);
+    data = chosen_chunks(*data, chosen);
+  } else {
+    lc0::detail::check_unused(chosen.lc0, data->info().format);
+  }
+
+  const auto [transform, normalize] = detail::resolve_transform(chosen, data->info());
+  std::vector<Field> fields = transform->fields(data->info());
+  Dataset records = detail::ordered_records(data, chosen, options);
+  if (cache) records = std::move(records).cache(*cache);
+
+  Samples samples =
+      std::move(records).map(transform, {.concurrency = chosen.num_preprocessing_threads});
+  if (!chosen.bucket_boundaries.empty() || !chosen.bucket_by.empty()) {
+    samples = std::move(samples).bucket({chosen.bucket_boundaries, chosen.bucket_by});
+  }
+  const image::MixOptions mix{chosen.mixup_alpha, chosen.cutmix_alpha};
+  if (image::detail::check(mix) && chosen.is_training) {
+    samples = std::move(samples).mix(mix);
+    for (const Field& field : image::detail::mixing_fields()) fields.push_back(field);
+  }
+  Flow<Batch> batches = std::move(samples).batch_share(share_of(chosen));
+  if (chosen.prefetch_capacity != automatic)
+    batches = std::move(batches).prefetch(chosen.prefetch_capacity);
+  return {.batches = std::move(batches),
+          .run = run_options_of(chosen),
+          .options = chosen,
+          .data = std::move(data),
+          .fields = std::move(fields),
+          .normalize = normalize,
+          .cache = std::move(cache)};
+}
+
+}  // namespace
+
+InputOptions parse_input_options(std::span<const std::string> arguments) {
+  return detail::parse_input(arguments).options;
+}
+
+std::shared_ptr<const Catalog> find_data(const InputOptions& options) {
+  if (options.data.empty() == options.dataset_dir.empty()) {
+    throw ConfigError(options.data.empty() ? "no data was named: give --data, or --dataset_dir"
+                                           : "give --data or --dataset_dir, but not both");
+  }
+  if (options.data_weights.empty()) return find_source(options, options.data);
+  if (options.data_weights.size() != options.data.size()) {
+    throw ConfigError(fmt::format("data_weights has {} weights for {} --data. Give one for each.",
+                                  options.data_weights.size(), options.data.size()));
+  }
+  std::vector<std::shared_ptr<const Catalog>> parts;
+  parts.reserve(options.data.size());
+  for (const std::string& pattern : options.data) parts.push_back(find_source(options, {pattern}));
+  return std::make_shared<detail::Mixture>(std::move(parts));
+}
+
+OpenOptions detail::open_options_of(const InputOptions& options) {
+  // What is held out is a part of the training data.
+  const bool trains = options.is_training || options.validation_split > 0;
+  const SplitUse scoring = options.prefers_validation ? SplitUse::validation : SplitUse::evaluation;
+  return {.split = options.dataset_split_name,
+          .format = options.format,
+          .limits = options.limits,
+          .remote = options.remote,
+          .use = trains ? SplitUse::training : scoring,
+          .plain_layout = options.plain_layout,
+          .labels_file = options.labels_file,
+          .labels_offset = options.labels_offset,
+          .stop = options.stop};
+}
+
+Input make_input(const InputOptions& options) {
+  return make_input(options, find_data(options));
+}
+
+Input make_input(const InputOptions& options, std::shared_ptr<const Catalog> data) {
+  if (!data) throw ConfigError("the catalog is null");
+  std::optional<Cache> cache = cache_of(options, *data, /*kept=*/false);
+  return assemble(options, std::move(data), std::move(cache));
+}
+
+Input detail::make_pass(const InputOptions& options, std::shared_ptr<const Catalog> data,
+                        const std::optional<Cache>& earlier) {
+  std::optional<Cache> cache = earlier ? earlier : cache_of(options, *data, /*kept=*/true);
+  return assemble(options, std::move(data), std::move(cache));
+}
+
+}  // namespace stoker

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "stoker/runtime/scheduler/caller_runs_policy.h"
+#include "stoker/runtime/scheduler/stage.h"
+#include "stoker/runtime/statistics.h"
+
+namespace stoker::detail {
+
+class Node;
+class SideThread;
+
+/// Schedules a chain of stages. This is where the graph's concurrency lives.
+///
+/// Invariants:
+/// - One lock guards every queue and every stage's bookkeeping. It is held between jobs, never
+///   during one, and a job moves a whole chunk, so it is taken a few thousand times a second.
+/// - A job is claimed only when its input is there and its output has room, so none waits on a
+///   queue. Whoever changes anything calls `advance`, which starts all that became possible.
+/// - A oneTBB task is a runner: it takes the most pressing job until there is none. No more than
+///   `threads` cores are busy at once, and with nothing to do no task exists.
+class Graph : public std::enable_shared_from_this<Graph> {
+ public:
+  using Clock = std::chrono::steady_clock;
+  using Lock = std::unique_lock<std::mutex>;
+
+  /// Restores `options.state`, if any, and sets the stages going. `shut_down` must follow.
+  static std::shared_ptr<Graph> start(std::vector<std::unique_ptr<Stage>> stages, Settings settings,
+                                      const RunOptions& options);
+  Graph();
+  ~Graph();
+
+  Lock lock();
+  /// Brings the stages up to date, starts what can run, and releases the lock.
+  void advance(Lock lock);
+
+  /// Lets the graph work until `done`, which is asked under the lock, or until the deadline. Throws
+  /// if the graph has failed, was cancelled, or can never get there. A caller that `may_work` can
+  /// be given the CallerRunsPolicy, and is then late by the job that it is in.
+  bool wait(Lock& lock, Clock::time_point deadline, bool may_work,
+            const std::function<bool()>& done);
+  /// Asks for the waiting consumers to look again, once the lock is released.
+  void wake_consumers() noexcept { wake_ = true; }
+
+  /// Passes `Stage::forget` from the last stage to the first. Needs the lock.
+  void forget(std::uint64_t ordinal);
+  /// Completes the state that the last stage began for its progress. Needs the lock.
+  std::string save(Progress progress, StateWriter state) const;
+  /// Needs the lock.
+  Statistics statistics();
+
+  void cancel();
+  /// Cancels, waits for the running jobs, and destroys the stages on the caller's thread.
+  void shut_down() noexcept;
+
+ private:
+  struct Task;
+
+  void update();
+  void share_memory();
+  void dispatch();
+  bool start_blocking_jobs();
+  void start_on_side_thread(Node& node);
+  Node* next_in_arena(bool caller_runs) const;
+  Task claim(Node& node);
+  void execute(Task& task, Lock& lock);
+  bool run_one_job(Lock& lock, bool caller_runs);
+  void run_jobs();
+  bool wait_for(Lock& lock, Clock::time_point deadline, bool caller_runs,
+                const std::function<bool()>& done);
+  void acquire(Lock& lock);
+  void unlock(Lock& lock);
+  void fail(std::exception_ptr error) noexcept;
+  void pass_time();
+  void start_tracing(std::shared_ptr<Trace> trace);
+  void trace_depths();
+  void throw_if_stopped() const;
+  void throw_if_stuck() const;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<std::unique_ptr<Node>> nodes_;  // From the source to the consumer.
+  std::vector<Node*> by_priority_;
+  Settings settings_;
+  Executor executor_;
+  bool shares_executor_ = false;
+  std::vector<std::unique_ptr<SideThread>> side_threads_;
+  std::vector<SideThread*> idle_side_threads_;
+
+  std::size_t running_jobs_ = 0;
+  std::size_t busy_cores_ = 0;
+  std::size_t queued_runners_ = 0;
+  Clock::time_point runner_queued_;
+  CallerRunsPolicy caller_runs_;
+  bool replicas_need_cores_ = false;
+  bool executor_starved_ = false;
+  bool wake_ = false;
+  std::exception_ptr stopped_;  // Why no more jobs start.
+  std::stop_source stop_source_;
+  std::stop_token stop_token_ = stop_source_.get_token();
+
+  Clock::time_point started_ = Clock::now();
+  Clock::time_point observed_ = started_;
+  std::size_t peak_memory_ = 0;
+  double consumer_wait_ = 0;
+  Clock::time_point locked_;
+  Clock::duration time_locked_{};
+  std::shared_ptr<Trace> trace_;  // Set before the first job, and never again.
+  struct TracedDepth {
+    std::string name;
+    std::size_t held = 0;
+    std::size_t reported = SIZE_MAX;
+  };
+  std::vector<TracedDepth> traced_depths_;
+  Clock::time_point depths_seen_;
+  Clock::time_point depths_sampled_;
+};
+
+}  // namespace stoker::detail

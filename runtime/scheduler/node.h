@@ -1,0 +1,77 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <exception>
+#include <memory>
+#include <stop_token>
+
+#include "stoker/runtime/scheduler/side_thread.h"
+#include "stoker/runtime/scheduler/stage.h"
+#include "stoker/runtime/statistics.h"
+
+namespace stoker::detail {
+
+/// How one job went.
+struct Outcome {
+  std::chrono::steady_clock::time_point began;
+  std::chrono::steady_clock::time_point ended;
+  /// Without the time that it waited for a core, if it was watched.
+  double seconds = 0;
+  double blocked_seconds = 0;
+  /// Its sleep may have been for memory, and says nothing of where the stage should run.
+  bool doubtful = false;
+  std::exception_ptr error;
+};
+
+/// A stage as the scheduler sees it: where its jobs run, how many at once, and where its time goes.
+/// The graph's lock guards it.
+class Node {
+ public:
+  Node(std::unique_ptr<Stage> stage, std::size_t threads);
+
+  Stage& stage() const noexcept { return *stage_; }
+  bool can_start() const { return stage_->running < stage_->limit && stage_->ready(); }
+  /// Whether its next job belongs on a side thread.
+  bool blocks() const noexcept;
+  /// The cores that its next job takes from the graph's.
+  std::size_t cores() const noexcept;
+  /// For a stage that keeps threads: makes those that are missing.
+  void make_own_threads();
+  SideThread& own_thread(std::size_t member) { return own_threads_.at(member); }
+
+  /// Whether its next job should be watched for sleeping.
+  bool watches() const noexcept;
+  static Outcome run(Job& job, bool watched, const std::stop_token& stop) noexcept;
+  void record(const Outcome& outcome, bool cores_idle);
+
+  /// Books `seconds` to what the stage was doing when it was last observed.
+  void pass_time(double seconds) noexcept;
+  void observe();
+  StageStatistics statistics(double seconds) const;
+
+ private:
+  enum class Waiting : std::uint8_t { no, for_input, for_room };
+
+  // By time and not by jobs, since one long read can feed hundreds of quick ones.
+  bool sleeps() const noexcept { return recent_sleep_ > recent_work_ / 3; }
+  void set_limit() noexcept;
+
+  std::unique_ptr<Stage> stage_;
+  std::size_t threads_;
+  bool automatic_;
+  std::deque<SideThread> own_threads_;
+  std::size_t jobs_ = 0;
+  double recent_work_ = 0;
+  double recent_sleep_ = 0;
+  int jobs_to_watch_ = 0;
+
+  StageStatistics totals_;
+  Waiting waiting_ = Waiting::no;
+  double fill_ = 0;
+  double fill_seconds_ = 0;
+};
+
+}  // namespace stoker::detail

@@ -1,0 +1,185 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <utility>
+
+#include "stoker/runtime/options.h"
+#include "stoker/runtime/scheduler/stage_queue.h"
+#include "stoker/runtime/state/progress.h"
+
+namespace stoker::detail {
+
+/// What all the stages of a running graph share.
+struct Settings {
+  std::uint64_t seed = 0;
+  std::uint64_t source_seed = 0;
+  std::size_t threads = 1;
+  std::size_t memory_budget = 0;
+  bool shuffle_source = false;
+  bool endless = false;
+  bool replayable = true;
+  bool skips = false;
+  std::shared_ptr<Allocator> allocator;
+  /// The graph's, for a stage that runs pipelines of its own.
+  Executor executor;
+  /// Tells the graph that something changed outside it. Any thread may call it, at any time, but
+  /// not under the graph's lock.
+  std::function<void()> wake;
+};
+
+/// Keeps apart the random numbers that one seed gives to different purposes.
+enum class Purpose : std::uint8_t {
+  source_order = 1,
+  shuffle = 2,
+  function = 3,
+  transform = 4,
+  sampling = 5,
+  blend = 6,
+};
+
+/// Makes a DataError one that stops the run, for a stage that is `in_step`.
+std::exception_ptr not_for_skipping(const std::exception_ptr& error);
+/// Makes a DataError one that stops the run, for a source that gives nothing else for ever.
+std::exception_ptr only_bad_records(const std::exception_ptr& last);
+
+/// One task of one stage.
+class Job {
+ public:
+  virtual ~Job() = default;
+  /// Does the work, without the graph's lock, on what the job took when it was claimed.
+  virtual void run(const std::stop_token& stop) = 0;
+  /// Publishes the result, under the lock. Not called once the graph has stopped.
+  virtual void commit(double seconds) = 0;
+
+  /// Which of its stage's threads it runs on, if the stage keeps any.
+  std::size_t member = 0;
+};
+
+/// A job that calls `run` and `commit` of its stage with `work`.
+template <class Owner, class Work>
+std::unique_ptr<Job> make_job(Owner& owner, Work work) {
+  class Bound final : public Job {
+   public:
+    Bound(Owner& stage, Work&& held) : owner_(&stage), work_(std::move(held)) {}
+    void run(const std::stop_token& stop) override { owner_->run(work_, stop); }
+    void commit(double seconds) override { owner_->commit(work_, seconds); }
+
+   private:
+    Owner* owner_;
+    Work work_;
+  };
+  return std::make_unique<Bound>(owner, std::move(work));
+}
+
+/// A node of the graph. Every method is called under the graph's lock, is short, and never waits.
+class Stage {
+ public:
+  struct Traits {
+    std::string name;
+    Execution execution = Execution::compute;
+    std::size_t concurrency = 1;
+    /// What no setting could raise it beyond, or 0.
+    std::size_t max_concurrency = 1;
+    /// The cores that one job of a blocking stage keeps busy.
+    std::size_t cores = 0;
+    /// Its queue's part of the memory for read-ahead, relative to the others'.
+    std::size_t weight = 1;
+    /// Goes before the other stages: it is serial and quick, and they all depend on it.
+    bool urgent = false;
+    /// Has `concurrency` threads of its own for life.
+    bool keeps_threads = false;
+    /// Its elements are a worker's steps, of which all workers must have the same number.
+    bool in_step = false;
+  };
+
+  explicit Stage(Traits given) : traits(std::move(given)) {}
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+  virtual ~Stage() = default;
+
+  virtual QueueState& queue() = 0;
+  /// Called once, before `restore` and any job.
+  virtual void start(const Settings& /*settings*/) {}
+  /// Reacts to its queues without a job: closes the output, say. True if a stage before it may now
+  /// have something to do.
+  virtual bool update() = 0;
+  /// Whether `claim` has a job to give, with the input there and room for the output.
+  virtual bool ready() const { return false; }
+  virtual std::unique_ptr<Job> claim() { return nullptr; }
+  /// Whether something outside the graph may yet give it input.
+  virtual bool awaits_host() const { return false; }
+  /// For statistics: whether a stage that is not ready lacks input, rather than room.
+  virtual bool starved() { return queue().wants_refill(); }
+  virtual void cancel() {}
+
+  /// Bytes that it cannot work without, such as a window. They come off the budget first.
+  virtual std::size_t held_bytes() const { return 0; }
+  /// Bytes in work under way, which count against its queue's limit.
+  virtual std::size_t reserved_bytes() const { return 0; }
+  /// What the held bytes leave of the budget, for a stage that can choose to hold more.
+  virtual void note_spare(std::size_t /*bytes*/) {}
+  /// Its share of the budget for read-ahead.
+  virtual void grant(std::size_t bytes) { queue().byte_limit = bytes; }
+
+  /// Turns the progress of its output into that of its input, and writes what `restore` needs. It
+  /// looks only at what jobs have committed. The defaults suit a stage that maps one to one.
+  virtual Progress save(const Progress& output, StateWriter& /*state*/) const { return output; }
+  virtual void restore(StateReader& /*state*/) {}
+  /// For a source's stage, in place of every stage's `restore`: if the state is for other data, it
+  /// goes to the start of that state's epoch, and returns true.
+  virtual bool restart(const StateReader& /*state*/) { return false; }
+  /// No later `save` will need outputs before `ordinal`. Returns the like ordinal for its input.
+  virtual std::uint64_t forget(std::uint64_t ordinal) { return ordinal; }
+
+  Traits traits;
+  /// Kept by the graph: how many jobs may run at once, and how many do.
+  std::size_t limit = 1;
+  std::size_t running = 0;
+  /// Also kept by the graph: how long the job that commits has slept, and whether a core is idle.
+  double last_sleep_seconds = 0;
+  bool cores_idle = false;
+};
+
+/// A stage with a queue of its own to fill.
+template <class Out>
+class Producer : public Stage {
+ public:
+  using Output = Out;
+  using Stage::Stage;
+  StageQueue<Out>& queue() final { return output_; }
+
+ protected:
+  StageQueue<Out> output_;
+};
+
+/// Chooses how many elements go into one task: enough that scheduling costs nothing beside them,
+/// and few enough that the work spreads over the cores and stops promptly.
+class Grain {
+ public:
+  std::size_t size() const noexcept { return size_; }
+
+  void observe(std::size_t elements, double seconds) noexcept {
+    constexpr double task_seconds = 3e-3;
+    constexpr double most = 1024;
+    // Sums that decay weigh a task by its size, so a short one's overhead does not mislead.
+    elements_ = 0.75 * elements_ + static_cast<double>(elements);
+    seconds_ = 0.75 * seconds_ + seconds;
+    const double fitting = task_seconds * elements_ / std::max(seconds_, 1e-9);
+    size_ = static_cast<std::size_t>(std::clamp(fitting, 1.0, most));
+  }
+
+ private:
+  double elements_ = 0;
+  double seconds_ = 0;
+  std::size_t size_ = 1;
+};
+
+}  // namespace stoker::detail

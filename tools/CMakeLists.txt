@@ -1,0 +1,15 @@
+# The tools need no libtorch, and are part of libstoker_pipeline.
+stoker_pipeline_sources(measuring
+  bench/benchmark.cpp bench/statistics_json.cpp
+  doctor/built_with.cpp
+  inspect/inspect.cpp inspect/record_findings.cpp
+  trace/trace_file.cpp
+  tune/decoding_share.cpp tune/tuning.cpp tune/tuning_search.cpp tune/verdict.cpp)
+stoker_pipeline_sources(writing
+  convert/compressed_file.cpp convert/convert.cpp convert/entries.cpp convert/output_folder.cpp
+  convert/spool.cpp convert/transcode.cpp
+  summary/batches.cpp summary/event_file.cpp summary/messages.cpp summary/projector.cpp
+  summary/reader.cpp summary/writer.cpp)
+target_link_libraries(stoker_pipeline PRIVATE ZLIB::ZLIB)
+
+stoker_install_headers(tools inspect/inspect.h trace/trace_file.h)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "stoker/pipeline/core/record.h"
+#include "stoker/pipeline/image/preprocessor.h"
+
+namespace stoker::detail {
+
+/// What `inspect` learns of one record.
+struct Findings {
+  struct Entry {
+    std::string name;
+    std::string_view type;
+    std::size_t length = 1;
+  };
+
+  std::size_t size_bytes() const noexcept {
+    return sizeof(*this) + (fields.size() + steps.size()) * sizeof(Entry);
+  }
+
+  std::size_t payload_bytes = 0;
+  std::vector<Entry> fields;
+  std::vector<Entry> steps;  // Of feature lists.
+  std::vector<image::ImageFacts> images;
+  std::optional<std::int64_t> label;
+};
+
+/// Decodes its images too. Throws DataError for a bad record, which where the data is `labelled`
+/// images is any that training would refuse.
+Findings examine(const Record& record, const DataInfo& data, bool labelled,
+                 const image::Decoding& decoding);
+
+}  // namespace stoker::detail
