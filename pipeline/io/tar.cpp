@@ -23,12 +23,12 @@ std::string_view up_to_nul(std::string_view field) {
 }
 
 std::optional<std::uint64_t> parse(std::string_view digits, int base) {
-  const auto value = number_in<std::uint64_t>(digits, base);
+  const auto value = header_number<std::uint64_t>(digits, base);
   return value && *value <= largest_number ? value : std::nullopt;
 }
 
 // Octal, or GNU's big-endian bytes for what is too large for that.
-std::optional<std::uint64_t> number_in(std::string_view field) {
+std::optional<std::uint64_t> header_number(std::string_view field) {
   if (field[0] == '\x80') {
     std::uint64_t value = 0;
     for (const char byte : field.substr(1)) {
@@ -98,7 +98,7 @@ TarMember member_of(std::string_view header, std::uint64_t stated_size, const Ov
   const bool has_content = type < '1' || type > '6';
   TarMember member{given.name.value_or(name_in(header)), offset,
                    has_content ? given.size.value_or(stated_size) : 0,
-                   given.modified.value_or(nanoseconds(number_in(header.substr(136, 12))))};
+                   given.modified.value_or(nanoseconds(header_number(header.substr(136, 12))))};
   if (type == 'S' || given.sparse) {
     throw DataError(fmt::format("'{}' is stored sparse. Unpack the archive.", member.name));
   }
@@ -118,7 +118,7 @@ bool is_tar(std::string_view head) {
     sum += byte;
     signed_sum += byte < 128 ? byte : byte - 256;
   }
-  const std::optional<std::uint64_t> stored = number_in(head.substr(148, 8));
+  const std::optional<std::uint64_t> stored = header_number(head.substr(148, 8));
   return stored && (std::cmp_equal(*stored, sum) || std::cmp_equal(*stored, signed_sum));
 }
 
@@ -127,7 +127,7 @@ std::optional<TarMember> TarReader::next() {
   while (const std::optional<std::string> block = next_header()) {
     const std::string_view header = *block;
     const char type = header[156];
-    const std::optional<std::uint64_t> stated = number_in(header.substr(124, 12));
+    const std::optional<std::uint64_t> stated = header_number(header.substr(124, 12));
     if (!stated) throw DataError("a header of the tar archive has no valid size");
     if (type == 'x' || type == 'X') {
       given.add_pax(read_extension(*stated));
