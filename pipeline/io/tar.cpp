@@ -23,7 +23,7 @@ std::string_view up_to_nul(std::string_view field) {
 }
 
 std::optional<std::uint64_t> parse(std::string_view digits, int base) {
-  const auto value = header_number<std::uint64_t>(digits, base);
+  const auto value = number_in<std::uint64_t>(digits, base);
   return value && *value <= largest_number ? value : std::nullopt;
 }
 
