@@ -38,6 +38,7 @@ endif()
 
 if(STOKER_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(scripts)
   add_subdirectory(tests)
 endif()
 

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/input/slim.h"
 #include "stoker/pipeline/io/remote/names.h"
 #include "stoker/pipeline/layout/ambiguity.h"
 #include "stoker/runtime/error.h"
@@ -115,7 +116,7 @@ int run_command(const std::string& name, Command& command, std::span<const std::
       print(flags.help(name, command.description()));
       return 0;
     }
-    flags.parse(arguments);
+    flags.parse(detail::slim::rewrite_arguments(arguments, flags));
     const Report report = command.run(flags);
     if (!report.silent) print(json ? line_of(report.json) : printable(report.text));
     return report.exit_status;

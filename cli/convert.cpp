@@ -7,7 +7,6 @@
 #include "stoker/cli/command.h"
 #include "stoker/cli/input_report.h"
 #include "stoker/cli/tables.h"
-#include "stoker/pipeline/input/options/image_flags.h"
 #include "stoker/pipeline/input/options/input_flags.h"
 #include "stoker/runtime/messages/units.h"
 
@@ -66,21 +65,14 @@ class Convert final : public Command {
 
   void declare(Flags& flags) override {
     declare_output(flags);
-    Flags all;
-    detail::add_input_flags(all, input_);
-    flags.group("Data");
-    for (const char* name :
-         {"data", "dataset_dir", "dataset_name", "dataset_split_name", "split_by", "labels_offset",
-          "num_classes", "on_error", "max_errors"}) {
-      flags.add_from(all, name);
-    }
-    detail::add_reading_flags(flags, input_);
-    detail::add_decoding_flags(flags, input_);
+    using detail::Topic;
+    detail::add_input_flags(flags, input_,
+                            {Topic::data, Topic::layout, Topic::limits, Topic::decoding});
     flags.group("Speed (these never change the files)");
-    flags.add_from(all, "num_readers");
-    flags.add_from(all, "num_preprocessing_threads").help =
+    detail::add_input_flag(flags, input_, "num_readers");
+    detail::add_input_flag(flags, input_, "num_preprocessing_threads").help =
         "How many images are converted at once, and then how many shards are written.";
-    flags.add_from(all, "memory_budget").help = "For the queues, such as 512M.";
+    detail::add_input_flag(flags, input_, "memory_budget").help = "For the queues, such as 512M.";
   }
 
   Report run(const Flags& /*flags*/) override {
@@ -108,7 +100,7 @@ class Convert final : public Command {
 
   void declare_output(Flags& flags) {
     flags.group("Output");
-    flags.add("output", options_.output, "A new or empty folder.").placeholder = "DIR";
+    flags.add("output", options_.output, "A new or empty folder.").names_path("DIR");
     flags.add("output_format", options_.output_format, "tfrecord or webdataset.").placeholder =
         "WORD";
     flags.add("compression", options_.compression, "none, gzip, zstd, or for TFRecords zlib.")

@@ -94,16 +94,15 @@ class Dump final : public Command {
   void declare(Flags& flags) override {
     flags.group("Output");
     flags.add("output", output_, "The folder for <field>.npy, each with all the rows.")
-        .placeholder = "DIR";
+        .names_path("DIR");
     flags.add("num_batches", num_batches_,
               "Stops after this many steps, each of batch_size x num_clones rows.");
-    flags.add("preview", preview_, "Draws the first 64 images in a PNG.").placeholder = "FILE";
+    flags.add("preview", preview_, "Draws the first 64 images in a PNG.").names_path("FILE");
     flags.add("origins", origins_, "Writes each row's file, record and epoch, as lines of JSON.")
-        .placeholder = "FILE";
-    flags.add("save_state", save_state_, "Saves the position after the last batch.").placeholder =
-        "FILE";
-    flags.add("restore_state", restore_state_, "Goes on from a saved position.").placeholder =
-        "FILE";
+        .names_path("FILE");
+    flags.add("save_state", save_state_, "Saves the position after the last batch.")
+        .names_path("FILE");
+    flags.add("restore_state", restore_state_, "Goes on from a saved position.").names_path("FILE");
     detail::add_input_flags(flags, options_);
     detail::add_device_flags_without_model(flags, options_);
   }

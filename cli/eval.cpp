@@ -11,8 +11,8 @@
 #include "stoker/cli/training/meter.h"
 #include "stoker/cli/training/model_flags.h"
 #include "stoker/cli/training/placement_flags.h"
-#include "stoker/cli/training/slim_flags.h"
 #include "stoker/cli/training/worker_launcher.h"
+#include "stoker/pipeline/input/slim.h"
 #include "stoker/tools/bench/statistics_json.h"
 #include "stoker/trainer/lc0/plan.h"
 #include "stoker/trainer/plan.h"
@@ -106,10 +106,10 @@ class Eval final : public Command {
     flags
         .add("cfg", cfg_,
              "For an Lc0 network: takes the losses' settings from the official trainer's YAML.")
-        .placeholder = "FILE";
+        .names_path("FILE");
     add_model_flags(flags, request_, precision_);
     team_.declare(flags);
-    add_slim_evaluation_flags(flags);
+    detail::slim::add_unused_flags(flags, detail::slim::Script::evaluation);
   }
 
   Report run(const Flags& flags) override {
@@ -117,7 +117,8 @@ class Eval final : public Command {
     if (flags.given("num_clones")) request_.placement.num_clones = input.num_clones;
     request_.takes_run_split = !flags.given("validation_split");
     return team_.run(flags, input, [&](const Workers& workers) {
-      if (workers.is_chief()) notice_parameter_servers(flags);
+      const std::string servers = detail::slim::parameter_server_notice(flags);
+      if (workers.is_chief() && !servers.empty()) notice("Note: " + servers);
       return score(flags, workers);
     });
   }

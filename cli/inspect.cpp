@@ -8,7 +8,6 @@
 #include "stoker/cli/command.h"
 #include "stoker/cli/input_report.h"
 #include "stoker/cli/tables.h"
-#include "stoker/pipeline/input/options/image_flags.h"
 #include "stoker/pipeline/input/options/input_flags.h"
 #include "stoker/pipeline/input/recipe.h"
 #include "stoker/runtime/messages/units.h"
@@ -150,8 +149,8 @@ class Inspect final : public Command {
         .aliases = {"dataset_split_name"};
     flags.add("labels_offset", options_.labels_offset,
               "As in training. The names in a labels.txt may begin at this label.");
-    detail::add_reading_flags(flags, options_);
-    detail::add_decoding_flags(flags, options_);
+    using detail::Topic;
+    detail::add_input_flags(flags, options_, {Topic::layout, Topic::limits, Topic::decoding});
   }
 
   Report run(const Flags& /*flags*/) override {

@@ -10,6 +10,7 @@
 #include "stoker/cli/input_report.h"
 #include "stoker/cli/tables.h"
 #include "stoker/cli/training/model_flags.h"
+#include "stoker/pipeline/input/options/input_flags.h"
 #include "stoker/trainer/plan.h"
 
 namespace stoker::cli {
@@ -65,46 +66,19 @@ class Predict final : public Command {
   void declare(Flags& flags) override {
     request_.input.batch_size = 32;
     request_.input.on_error = OnError::skip;
-    request_.input.max_errors = UINT64_MAX;
     flags.positionals("PICTURE", request_.input.data);
     flags.group("Prediction");
     flags.add("top_k", top_k_, "How many of the likeliest classes to name.");
     flags.add("logits", logits_, "With --json, also gives each picture's logits.");
     add_model_flags(flags, request_, precision_);
-    flags.hide({"data",
-                "dataset_dir",
-                "dataset_name",
-                "dataset_split_name",
-                "validation_split",
-                "split_by",
-                "layout",
-                "labels_file",
-                "flip",
-                "labels_offset",
-                "num_classes",
-                "on_error",
-                "max_errors",
-                "is_training",
-                "seed",
-                "shuffle",
-                "interleave",
-                "common_queue_min",
-                "common_queue_capacity",
-                "worker_replicas",
-                "task",
-                "shard",
-                "auto_augment",
-                "ra_num_ops",
-                "ra_magnitude",
-                "color_jitter",
-                "random_erasing",
-                "cache",
-                "cache_image_size"});
+    detail::hide_unused_in_prediction(flags);
   }
 
   Report run(const Flags& flags) override {
     if (top_k_ == 0) throw ConfigError("--top_k must be at least 1.");
     if (flags.given("num_clones")) request_.placement.num_clones = request_.input.num_clones;
+    if (request_.input.on_error == OnError::skip && !flags.given("max_errors"))
+      request_.input.max_errors = UINT64_MAX;
     request_.on_notice = [](const std::string& text) { notice("Note: " + text); };
     EvaluationPlan plan = plan_prediction(request_);
     notice_data(plan.input);

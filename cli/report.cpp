@@ -25,7 +25,7 @@ class ReportCommand final : public Command {
 
   void declare(Flags& flags) override {
     flags.positionals("DIR...", folders_);
-    flags.add("output", output_, "The page to write.").placeholder = "FILE";
+    flags.add("output", output_, "The page to write.").names_path("FILE");
     flags.add("name", name_, "Its title.");
     flags.add("description", description_, "A text to stand below that.");
   }

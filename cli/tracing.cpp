@@ -10,7 +10,7 @@ namespace stoker::cli {
 void Tracing::declare(Flags& flags) {
   flags.group("Timeline");
   flags.add("trace", path_, "Writes what each thread and device did, as JSON that Perfetto opens.")
-      .placeholder = "FILE";
+      .names_path("FILE");
   flags.add("trace_start_secs", start_secs_, "When that window opens, from the pipeline's start.");
   flags.add("trace_secs", secs_, "How long it lasts.");
 }

@@ -8,9 +8,9 @@
 #include "stoker/cli/tracing.h"
 #include "stoker/cli/training/job.h"
 #include "stoker/cli/training/lc0_job.h"
-#include "stoker/cli/training/slim_flags.h"
 #include "stoker/cli/training/train_flags.h"
 #include "stoker/cli/training/worker_launcher.h"
+#include "stoker/pipeline/input/slim.h"
 #include "stoker/trainer/plan.h"
 
 namespace stoker::cli {
@@ -58,14 +58,15 @@ class Train final : public Command {
     lc0_.declare(flags);
     team_.declare(flags);
     tracing_.declare(flags);
-    add_slim_training_flags(flags);
+    detail::slim::add_unused_flags(flags, detail::slim::Script::training);
   }
 
   Report run(const Flags& flags) override {
     if (flags.given("num_clones")) request_.placement.num_clones = request_.input.num_clones;
     request_.settings = settings_of(flags);
     return team_.run(flags, request_.input, [&](const Workers& workers) {
-      if (workers.is_chief()) notice_parameter_servers(flags);
+      const std::string servers = detail::slim::parameter_server_notice(flags);
+      if (workers.is_chief() && !servers.empty()) notice("Note: " + servers);
       Job job = plan(flags, workers);
       tracing_.start(flags, job.input, workers.task());
       Report report = run_job(std::move(job), log_every_n_steps_);

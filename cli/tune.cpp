@@ -95,7 +95,7 @@ class Tune final : public Command {
     flags
         .add("save_config", save_config_,
              "Writes the result and the other flags given, for --config.")
-        .placeholder = "FILE";
+        .names_path("FILE");
     detail::add_input_flags(flags, options_);
     detail::add_device_flags_without_model(flags, options_);
   }

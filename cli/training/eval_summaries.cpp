@@ -33,7 +33,7 @@ void EvalSummaries::declare(Flags& flags) {
       .add("eval_dir", folder_,
            "Where the results go for TensorBoard: by default eval/ in the checkpoint's run, and "
            "nowhere if empty.")
-      .placeholder = "DIR";
+      .names_path("DIR");
   flags.add("num_embeddings", num_embeddings_,
             "How many examples, drawn from all, TensorBoard's projector gets.");
 }

@@ -28,10 +28,11 @@ void check_output(const fs::path& output) {
 
 void Lc0Flags::declare(Flags& flags) {
   flags.group("Leela Chess Zero");
-  flags.add("cfg", cfg, "The official trainer's YAML. The other flags override it.").placeholder =
-      "FILE";
+  flags.advise_on_sections("Lc0's configuration goes in --cfg.");
+  flags.add("cfg", cfg, "The official trainer's YAML. The other flags override it.")
+      .names_path("FILE");
   flags.add("output", output, "Also writes the last network here, or its averages with swa_output.")
-      .placeholder = "FILE";
+      .names_path("FILE");
   flags.add("allow_less_chunks", allow_less_chunks,
             "Trains even with fewer chunks than num_chunks.");
 }

@@ -18,7 +18,7 @@ void add_model_flags(Flags& flags, EvaluationRequest& request, Precision& precis
   flags
       .add("model_file", request.model_file,
            "The TorchScript module, if it has moved since the training.")
-      .placeholder = "FILE";
+      .names_path("FILE");
   flags.add({"moving_average_decay",
              "Any value above 0 takes the weights' moving averages, and 0 the weights themselves.",
              "X", "", [&request](std::string_view text) {
@@ -29,7 +29,7 @@ void add_model_flags(Flags& flags, EvaluationRequest& request, Precision& precis
   add_precision_flag(flags, precision);
   add_placement_flags(flags, request.placement);
   detail::add_input_flags(flags, request.input);
-  flags.hide({"num_epochs", "drop_remainder", "mixup_alpha", "cutmix_alpha"});
+  detail::hide_unused_in_evaluation(flags);
 }
 
 std::string model_line(const EvaluationPlan& plan) {

@@ -34,7 +34,7 @@ void add_run_flags(Flags& flags, TrainingRequest& request) {
       .add("train_dir", request.train_dir,
            "Where checkpoints go. With --data, by default the folder under runs/ where the same "
            "command is unfinished, or a new one. Else tfmodel in the temporary folder.")
-      .placeholder = "DIR";
+      .names_path("DIR");
   flags.add("max_number_of_steps", request.max_number_of_steps,
             "The step to stop at. With --data and no --num_epochs, by default ten epochs and at "
             "least 300 steps, or 100 from --checkpoint_path; else no end.");
@@ -65,7 +65,7 @@ void add_network_flags(Flags& flags, TrainingRequest& request) {
   flags
       .add("model_file", request.model_file,
            "A TorchScript module from images to logits, in place of --model_name.")
-      .placeholder = "FILE";
+      .names_path("FILE");
   flags.add("dropout_keep_prob", request.dropout_keep_prob,
             "The share of units that dropout keeps, in a built-in model that has it. 1 turns it "
             "off. By default Slim's.");

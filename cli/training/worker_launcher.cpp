@@ -47,7 +47,7 @@ void WorkerLauncher::declare(Flags& flags) {
   flags.add(
       "worker_timeout_secs", timeout_secs_,
       "The run ends when a worker gives no sign of life for this long. A slow one does give them.");
-  flags.hide({"task"});
+  flags.hide("task");
 }
 
 Report WorkerLauncher::run(const Flags& flags, const InputOptions& input,

@@ -9,7 +9,7 @@
 
 #include "stoker/pipeline/core/suggest.h"
 #include "stoker/pipeline/formats/example.h"
-#include "stoker/pipeline/input/options/flags.h"
+#include "stoker/pipeline/io/parse_value.h"
 #include "stoker/pipeline/io/text.h"
 #include "stoker/runtime/error.h"
 

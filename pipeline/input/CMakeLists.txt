@@ -1,4 +1,7 @@
 stoker_pipeline_sources(input
-  class_order.cpp dataset_stats.cpp holdout.cpp input.cpp order.cpp recipe.cpp slim_datasets.cpp transform.cpp
-  options/config_file.cpp options/flag_values.cpp options/flags.cpp options/image_flags.cpp
-  options/input_flags.cpp)
+  class_order.cpp dataset_stats.cpp holdout.cpp input.cpp order.cpp recipe.cpp transform.cpp)
+stoker_pipeline_sources(options
+  slim.cpp
+  options/config_file.cpp options/flags.cpp options/input_flags.cpp options/option_types.cpp
+  options/table.cpp
+  options/table/data.cpp options/table/images.cpp options/table/lc0.cpp options/table/order.cpp)

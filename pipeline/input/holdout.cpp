@@ -154,10 +154,7 @@ std::function<bool(const Identity&)> side_of_records(const Catalog& data,
 
 std::function<Flow<Record>(Flow<Record>)> side_filter(const Catalog& data,
                                                       const InputOptions& options) {
-  if (!splits_records(data, options)) {
-    if (options.split_by.empty() || splits(options)) return nullptr;
-    throw ConfigError("split_by has no use without a validation_split. Leave it out.");
-  }
+  if (!splits_records(data, options)) return nullptr;
   return [side = SideOfRecords(data, options)](Flow<Record> records) {
     Chain<Record> chain = chain_of(std::move(records));
     const std::uint64_t salt = chain.blueprint().next_salt();

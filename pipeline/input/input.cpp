@@ -12,8 +12,9 @@
 #include "stoker/pipeline/image/mixing/mixer.h"
 #include "stoker/pipeline/input/holdout.h"
 #include "stoker/pipeline/input/options/input_flags.h"
+#include "stoker/pipeline/input/options/table.h"
 #include "stoker/pipeline/input/order.h"
-#include "stoker/pipeline/input/slim_datasets.h"
+#include "stoker/pipeline/input/slim.h"
 #include "stoker/pipeline/input/transform.h"
 #include "stoker/pipeline/lc0/chunk_catalog.h"
 #include "stoker/pipeline/lc0/settings.h"
@@ -58,11 +59,8 @@ RunOptions run_options_of(const InputOptions& options) {
 }
 
 std::optional<Cache> cache_of(const InputOptions& options, const Catalog& data, bool kept) {
-  if (data.info().encoding == Encoding::lc0) return std::nullopt;  // Its settings refuse one.
-  if (options.cache.empty()) {
-    if (options.cache_image_size == 0) return std::nullopt;
-    throw ConfigError("cache_image_size needs a cache: add --cache=memory, or --cache=DIR");
-  }
+  if (data.info().encoding == Encoding::lc0) return std::nullopt;  // `assemble` refuses one.
+  if (options.cache.empty()) return std::nullopt;
   if (options.cache == "memory") {
     return Cache({.image_size = options.cache_image_size, .outlives_pipeline = kept});
   }
@@ -81,8 +79,9 @@ std::shared_ptr<const Catalog> find_source(const InputOptions& options,
                                            const std::vector<std::string>& patterns) {
   const auto open = [options, patterns](const OpenOptions& how) {
     return detail::side_of_folder(
-        patterns.empty() ? detail::open_slim_dataset(options.dataset_dir, options.dataset_name, how)
-                         : open_data(patterns, how),
+        patterns.empty()
+            ? detail::slim::open_dataset(options.dataset_dir, options.dataset_name, how)
+            : open_data(patterns, how),
         options);
   };
   const OpenOptions how = detail::open_options_of(options);
@@ -113,6 +112,7 @@ std::shared_ptr<const Catalog> chosen_chunks(const Catalog& all, const InputOpti
 
 Input assemble(const InputOptions& options, std::shared_ptr<const Catalog> data,
                std::optional<Cache> cache) {
+  detail::check_options(options);
   InputOptions chosen = options;
   chosen.is_training = options.is_training && !turns_training_off(options, *data);
   if (options.worker_replicas == 1 || !data->has_shards()) chosen.shard = Shard::records;
@@ -120,14 +120,16 @@ Input assemble(const InputOptions& options, std::shared_ptr<const Catalog> data,
   chosen.shuffle = options.shuffle.value_or(chosen.is_training || options.global_shuffle);
   chosen.num_epochs = options.num_epochs.value_or(chosen.is_training ? endless : 1);
   resolve_queue(chosen);
+  detail::Traits of_format;
   if (data->info().encoding == Encoding::lc0) {
     lc0::detail::resolve_settings(chosen);
     data = chosen_chunks(*data, chosen);
-  } else {
-    lc0::detail::check_unused(chosen.lc0, data->info().format);
+    of_format = {detail::Trait::games};
   }
 
-  const auto [transform, normalize] = detail::resolve_transform(chosen, data->info());
+  const auto [transform, normalize, traits, description] =
+      detail::resolve_transform(chosen, data->info());
+  detail::check_options_apply(options, of_format | traits, description);
   std::vector<Field> fields = transform->fields(data->info());
   Dataset records = detail::ordered_records(data, chosen, options);
   if (cache) records = std::move(records).cache(*cache);

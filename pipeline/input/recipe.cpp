@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,11 +11,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "stoker/pipeline/core/suggest.h"
 #include "stoker/pipeline/image/detail/kinds.h"
 #include "stoker/pipeline/image/detail/labelled.h"
-#include "stoker/pipeline/image/detail/policies.h"
-#include "stoker/pipeline/input/slim_datasets.h"
+#include "stoker/pipeline/input/slim.h"
 #include "stoker/pipeline/io/text.h"
 #include "stoker/runtime/error.h"
 
@@ -26,85 +23,11 @@ namespace {
 using Operations = std::vector<image::Operation>;
 using image::detail::OneOf;
 
-// A setting's name, and whether it is set.
-using NamedSetting = std::pair<std::string_view, bool>;
-
-void refuse_any_set(std::initializer_list<NamedSetting> settings, std::string_view reason) {
-  for (const auto& [name, set] : settings) {
-    if (set) throw ConfigError(fmt::format("{} {}. Leave it out.", name, reason));
-  }
-}
-
 template <class... Steps>
 auto find_step(Operations& operations) {
   return std::ranges::find_if(operations, [](const image::Operation& operation) {
     return (std::holds_alternative<Steps>(operation) || ...);
   });
-}
-
-void check_choice(std::string_view setting, const std::string& choice,
-                  const std::vector<std::string>& known) {
-  if (!choice.empty() && std::ranges::find(known, choice) == known.end()) {
-    throw_unknown_name(setting, choice, known);
-  }
-}
-
-void check_range(std::string_view setting, double value, double high) {
-  if (value >= 0 && value <= high) return;
-  throw ConfigError(fmt::format("{} must be from 0 to {}, not {}", setting, high, value));
-}
-
-void check_channel_values(std::string_view setting, const std::vector<double>& values, double low) {
-  if (values.size() == 2 || values.size() > 3) {
-    throw ConfigError(
-        fmt::format("{} has {} numbers. Give one, or one each for red, green and blue.", setting,
-                    values.size()));
-  }
-  for (const double value : values) {
-    if (value >= low && value <= 1) continue;
-    throw ConfigError(
-        fmt::format("{} must be {} 0 and at most 1, not {}. It is for pixels of 0 to 1, as in "
-                    "torchvision, so divide a number for 0 to 255 by 255.",
-                    setting, low > 0 ? "above" : "at least", value));
-  }
-}
-
-// Also when not training, so that a mistake shows in whichever command comes first.
-void check_settings(const InputOptions& options) {
-  check_choice("interpolation", options.interpolation, {"bilinear", "bicubic"});
-  check_choice("auto_augment", options.auto_augment, {"rand_augment", "trivial_augment"});
-  check_range("ra_num_ops", options.ra_num_ops, 100);
-  check_range("ra_magnitude", options.ra_magnitude, image::detail::max_magnitude);
-  check_range("color_jitter", options.color_jitter, 10);
-  check_range("random_erasing", options.random_erasing, 1);
-  check_choice("resize", options.resize, {"stretch", "shrink", "none"});
-  check_range("crop_pct", options.crop_pct, 1);
-  check_channel_values("mean", options.mean, 0);
-  check_channel_values("std", options.std, 1e-6);
-  const image::RandAugment usual;
-  if (options.auto_augment != "rand_augment") {
-    refuse_any_set({{"ra_num_ops", options.ra_num_ops != usual.num_ops},
-                    {"ra_magnitude", options.ra_magnitude != usual.magnitude}},
-                   "has no use without auto_augment=rand_augment");
-  }
-}
-
-void check_use_with(const DataInfo& data, const InputOptions& options) {
-  if (options.preprocessing_name == "none") {
-    refuse_any_set({{"image_size", options.image_size != 0},
-                    {"resize", !options.resize.empty()},
-                    {"crop_pct", options.crop_pct != 0},
-                    {"mean", !options.mean.empty()},
-                    {"std", !options.std.empty()}},
-                   "has no use with the recipe none, which only decodes");
-  }
-  if (data.encoding != Encoding::pixels) return;
-  refuse_any_set({{"dct_scaling", options.dct_scaling},
-                  {"fast_idct", options.fast_idct},
-                  {"exif_orientation", options.exif_orientation},
-                  {"bits_in_use", options.bits_in_use != 0},
-                  {"background", !options.background.empty() && data.shape.at(2) != 4}},
-                 "is for image files, and the data is raw pixels");
 }
 
 // For a recipe that only crops, and would otherwise see the middle of a larger picture alone.
@@ -305,38 +228,9 @@ std::string augmentation_words(const InputOptions& resolved) {
   return words.empty() ? "no augmentation" : fmt::to_string(fmt::join(words, ", "));
 }
 
-void check_nothing_for_images(const InputOptions& options, std::string_view instead) {
-  const InputOptions unset;
-  refuse_any_set({{"preprocessing_name", !options.preprocessing_name.empty()},
-                  {"image_size", options.image_size != 0},
-                  {"use_grayscale", options.use_grayscale},
-                  {"interpolation", !options.interpolation.empty()},
-                  {"resize", !options.resize.empty()},
-                  {"flip", options.flip.value_or(false)},
-                  {"mean", !options.mean.empty()},
-                  {"std", !options.std.empty()},
-                  {"crop_pct", options.crop_pct != 0},
-                  {"color_jitter", options.color_jitter != 0},
-                  {"auto_augment", !options.auto_augment.empty()},
-                  {"ra_num_ops", options.ra_num_ops != unset.ra_num_ops},
-                  {"ra_magnitude", options.ra_magnitude != unset.ra_magnitude},
-                  {"random_erasing", options.random_erasing != 0},
-                  {"output_dtype", options.output_dtype.value_or(DType::float32) != DType::float32},
-                  {"channels_last", options.channels_last},
-                  {"dct_scaling", options.dct_scaling},
-                  {"fast_idct", options.fast_idct},
-                  {"exif_orientation", options.exif_orientation},
-                  {"background", !options.background.empty()},
-                  {"bits_in_use", options.bits_in_use != 0},
-                  {"mixup_alpha", options.mixup_alpha != 0},
-                  {"cutmix_alpha", options.cutmix_alpha != 0},
-                  {"cache", !options.cache.empty()}},
-                 fmt::format("is for images, and {}", instead));
-}
-
 InputRecipe resolve_recipe(InputOptions& options, const DataInfo& data) {
   const bool grey = image::detail::is_raw_grey(data) ||
-                    (!options.dataset_dir.empty() && is_grey_dataset(options.dataset_name));
+                    (!options.dataset_dir.empty() && slim::is_grey_dataset(options.dataset_name));
   if (options.preprocessing_name.empty()) options.preprocessing_name = grey ? "lenet" : "imagenet";
   image::Recipe recipe =
       image::named_recipe(options.preprocessing_name,
@@ -345,8 +239,6 @@ InputRecipe resolve_recipe(InputOptions& options, const DataInfo& data) {
   if (options.resize.empty() && only_crops(options.preprocessing_name))
     options.resize = options.dataset_dir.empty() ? "stretch" : "none";
 
-  check_settings(options);
-  check_use_with(data, options);
   recipe = with_chosen_operations(recipe, options).with_decoding(decoding_of(options));
   if (options.output_dtype) recipe = recipe.with_dtype(*options.output_dtype);
   if (options.channels_last) recipe = recipe.with_layout(image::Layout::channels_last);

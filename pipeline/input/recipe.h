@@ -14,7 +14,8 @@ struct InputRecipe {
   std::optional<image::Normalize> normalize;
 };
 
-/// The recipe that `options` describe. Fills in the choices that they leave to the data.
+/// Returns the recipe that `options` describe, and fills in the choices that they leave to the
+/// data. They must have passed `check_options`.
 InputRecipe resolve_recipe(InputOptions& options, const DataInfo& data);
 
 /// How `options` say that image files are decoded. Throws ConfigError for an unknown colour.
@@ -25,8 +26,5 @@ bool only_crops(std::string_view preprocessing_name);
 
 /// For `Input::options`: "random crop, flip", or "no augmentation".
 std::string augmentation_words(const InputOptions& resolved);
-
-/// Throws ConfigError if any setting for images is set. `instead` says what the data is.
-void check_nothing_for_images(const InputOptions& options, std::string_view instead);
 
 }  // namespace stoker::detail

@@ -31,6 +31,12 @@ bool has_label_file(const Record& record) {
   return Example(record.bytes.text()).find("cls").has_value();
 }
 
+Traits traits_of_pictures(const DataInfo& data) {
+  if (data.encoding != Encoding::pixels)
+    return {Trait::images, Trait::image_files, Trait::transparency};
+  return data.shape.at(2) == 4 ? Traits{Trait::images, Trait::transparency} : Traits{Trait::images};
+}
+
 }  // namespace
 
 bool gives_labelled_images(const InputOptions& options, const DataInfo& data) {
@@ -48,27 +54,30 @@ InputTransform resolve_transform(InputOptions& options, const DataInfo& data) {
   if (gives_labelled_images(options, data)) {
     image::detail::check_has_images(data);
     auto [recipe, normalize] = resolve_recipe(options, data);
+    const Traits pictures = traits_of_pictures(data);
     return {image::labelled(std::move(recipe), {.channels = options.channels,
                                                 .labels_offset = options.labels_offset,
                                                 .num_classes = options.num_classes}),
-            normalize};
+            normalize, pictures | Traits{Trait::labels},
+            pictures.has(Trait::image_files) ? "labelled images" : "labelled raw pixels"};
   }
-  if (options.features.empty() && data.encoding == Encoding::lc0) return {lc0::positions()};
+  if (options.features.empty() && data.encoding == Encoding::lc0)
+    return {.transform = lc0::positions(), .description = "Lc0 positions"};
   if (options.features.empty() && data.encoding == Encoding::webdataset) {
     options.features = all_members_as_bytes(data);
   }
   if (options.features.empty() || options.features == "bytes") {
-    check_nothing_for_images(options, "these records are given as they are stored");
-    return {as_stored()};
+    return {.transform = as_stored(), .description = "records as they are stored"};
   }
   const std::vector<FeatureSpec> wanted = parse_features(options.features);
   if (std::ranges::count(wanted, FeatureSpec::Type::image, &FeatureSpec::type) == 0) {
-    check_nothing_for_images(options, "none of these features has the type image");
-    return {features(options.features)};
+    return {.transform = features(options.features),
+            .description = "features, of which none has the type image"};
   }
   options.channels = 3;
   auto [recipe, normalize] = resolve_recipe(options, data);
-  return {features(options.features, std::move(recipe)), normalize};
+  return {features(options.features, std::move(recipe)), normalize, traits_of_pictures(data),
+          "features"};
 }
 
 }  // namespace stoker::detail

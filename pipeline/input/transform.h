@@ -2,7 +2,9 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 
+#include "stoker/pipeline/core/data_traits.h"
 #include "stoker/pipeline/input.h"
 
 namespace stoker::detail {
@@ -10,6 +12,9 @@ namespace stoker::detail {
 struct InputTransform {
   std::shared_ptr<const Transform> transform;
   std::optional<image::Normalize> normalize;
+  /// These decide which options apply, and a refusal calls the samples by the `description`.
+  Traits traits;
+  std::string description;
 };
 
 /// Whether the batches will be `image` and `label`.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -11,13 +10,9 @@
 
 #include "stoker/pipeline/core/suggest.h"
 #include "stoker/pipeline/input/holdout.h"
-#include "stoker/pipeline/input/recipe.h"
 
 namespace stoker::lc0::detail {
 namespace {
-
-// A setting's name, and whether it is set.
-using Setting = std::pair<std::string_view, bool>;
 
 bool focuses(const DataOptions& options) {
   return options.diff_focus_min < 1 || options.diff_focus_slope < 0;
@@ -51,7 +46,6 @@ void check_watch(const InputOptions& options) {
 
 void resolve_settings(InputOptions& options) {
   DataOptions& own = options.lc0;
-  stoker::detail::check_nothing_for_images(options, "the data is Lc0 chunks");
   stoker::detail::splits(options);
   check_focus(own);
   if (own.watch) check_watch(options);
@@ -60,18 +54,6 @@ void resolve_settings(InputOptions& options) {
   if (!options.is_training) {
     own.diff_focus_min = 1;
     own.diff_focus_slope = 0;
-  }
-}
-
-void check_unused(const DataOptions& options, const std::string& format) {
-  const std::array settings{
-      Setting{"down_sample", options.down_sample.value_or(1) != 1},
-      Setting{"diff focus", focuses(options)}, Setting{"num_chunks", options.num_chunks != 0},
-      Setting{"watch", options.watch}, Setting{"input_format", options.input_format.has_value()}};
-  for (const auto& [name, set] : settings) {
-    if (!set) continue;
-    throw ConfigError(fmt::format(
-        "{} is for Lc0 chunks, and the data's format is {}. Leave it out.", name, format));
   }
 }
 

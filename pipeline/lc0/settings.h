@@ -8,11 +8,8 @@
 namespace stoker::lc0::detail {
 
 /// Fills in the choices that `options` leave open for chunks, and turns diff focus off outside
-/// training. Throws ConfigError for what cannot work, or is meant for images.
+/// training. Throws ConfigError for what cannot work.
 void resolve_settings(InputOptions& options);
-
-/// Throws ConfigError if `options` are set, for data in another format.
-void check_unused(const DataOptions& options, const std::string& format);
 
 /// Throws ConfigError for an unknown `sort_type`.
 Selection selection_of(const InputOptions& options);

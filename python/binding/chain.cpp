@@ -13,7 +13,7 @@
 
 #include "stoker/pipeline/features.h"
 #include "stoker/pipeline/image/labelled.h"
-#include "stoker/pipeline/input/options/flags.h"
+#include "stoker/pipeline/io/parse_value.h"
 #include "stoker/python/binding/calls.h"
 #include "stoker/python/binding/errors.h"
 #include "stoker/python/binding/input.h"

@@ -14,7 +14,7 @@ from stoker._core import version as __version__
 from stoker._errors import Cancelled, ConfigError, DataError, Error, StateMismatch
 from stoker._flow import Batch, Dataset, Flow, Samples
 from stoker._loader import Loader
-from stoker._options import Options
+from stoker._option_types import Options
 from stoker._sources import from_iterable, from_records, from_values, mix_by_weight, read
 from stoker._stages import Context
 from stoker._stream import Stream

@@ -11,7 +11,8 @@ from stoker._arguments import Paths, whole
 from stoker._cursor import Cursor
 from stoker._errors import ConfigError, DataError, StateMismatch
 from stoker._flow import Batch
-from stoker._options import Options, as_flags
+from stoker._option_types import Options
+from stoker._options import as_flags
 from stoker._plan import Plan
 from stoker._sources import log_passed_over
 from stoker._stages import Stage

@@ -9,7 +9,8 @@ from stoker._arguments import Auto, Epochs, Paths, auto_or_whole, epochs, one_of
 from stoker._core import Record
 from stoker._errors import ConfigError
 from stoker._flow import Dataset, Flow
-from stoker._options import ReadingOptions, as_flags
+from stoker._option_types import ReadingOptions
+from stoker._options import as_flags
 from stoker._plan import Build, Plan
 from stoker._stages import Stage, feed
 

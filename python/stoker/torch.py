@@ -12,7 +12,7 @@ from stoker import _flow, _workers
 from stoker._arguments import Paths
 from stoker._errors import ConfigError
 from stoker._loader import BaseLoader
-from stoker._options import Options
+from stoker._option_types import Options
 from stoker._stages import Stage
 from stoker._stream import OnSkip, Stream
 

@@ -5,6 +5,8 @@ stoker_property_cases(pipeline_test 60)
 stoker_test(input_test SOURCES holdout_test.cpp raw_pixels_test.cpp
   LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB)
 
+stoker_test(options_test SOURCES options_test.cpp LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB)
+
 stoker_test(mixing_test SOURCES mixing_test.cpp LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB)
 
 stoker_test(watching_test SOURCES summary_test.cpp trace_test.cpp LIBRARIES stoker::pipeline)

@@ -44,7 +44,7 @@ def test_has_an_option_for_each_input_flag():
             re.findall(r"(?:^  |Also )--(\w+)", run(PROGRAM, command, "--help").stdout, re.M)
         )
 
-    others = {"data", "batch_size", "json", "devices", "clone_on_cpu"}
+    others = {"data", "batch_size", "json", "devices"}
     shared = (flags_of("dump") & flags_of("bench")) - others
     assert shared | {"train_image_size", "eval_image_size"} == set(stoker.Options.__annotations__)
 

@@ -192,6 +192,7 @@ InputOptions validation_input(const TrainingRequest& request, const Input& train
       throw ConfigError("give --validation_split or --validation_data, not both.");
     options.data = request.validation_data;
     options.dataset_dir.clear();
+    options.dataset_name = InputOptions().dataset_name;
     options.data_weights.clear();
     options.dataset_split_name = "auto";
     options.prefers_validation = true;

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/input/options/table.h"
 #include "stoker/tools/summary/batches.h"
 #include "stoker/trainer/checkpoint/run_folder.h"
 
@@ -19,13 +20,13 @@ std::string path_in(const RunSettings& settings, const std::string& name) {
   return (fs::path(found->second) / "").lexically_normal().parent_path();
 }
 
-// Those of a run that has saved, and not finished.
+// Returns the settings of the folder's run, if it has saved and has not finished.
 std::optional<RunSettings> unfinished_settings(const fs::path& folder) {
   if (RunFolder::is_finished(folder) || !newest_checkpoint(folder)) return std::nullopt;
   try {
     return read_checkpoint(folder, CheckpointParts::without_arrays).settings;
   } catch (const Error&) {
-    return std::nullopt;  // It is no run to go on with.
+    return std::nullopt;  // A run whose checkpoint cannot be read cannot be resumed.
   }
 }
 
@@ -33,11 +34,13 @@ std::optional<RunSettings> unfinished_settings(const fs::path& folder) {
 
 std::string run_identity(const RunSettings& settings) {
   RunSettings decisive = settings;
-  for (const char* name :
-       {"num_readers", "num_preprocessing_threads", "common_queue_capacity", "prefetch_capacity",
-        "memory_budget", "clone_on_cpu", "save_interval_secs", "save_summaries_secs", "max_to_keep",
-        "max_record_size", "max_pixels", "max_decompressed_size", "max_expansion", "max_nesting",
-        "http_timeout", "http_retries", "deterministic"})
+  std::erase_if(decisive, [](const auto& setting) {
+    const Option* option = find_option(setting.first);
+    return option != nullptr && !option->changes_batches;
+  });
+  // These are the trainer's own settings for speed and for saving.
+  for (const char* name : {"clone_on_cpu", "deterministic", "max_to_keep", "save_interval_secs",
+                           "save_summaries_secs"})
     decisive.erase(name);
   decisive["data"] = path_in(settings, "data");
   return settings_text(decisive);

@@ -11,7 +11,8 @@
 
 namespace stoker::detail {
 
-/// Equal for settings that make the same run, whatever they say of its speed and its saves.
+/// Returns a text that is equal for settings that make the same run, whatever they say of its
+/// speed, its limits and its saves. The option table says which input options count.
 std::string run_identity(const RunSettings& settings);
 
 /// Whether `now` names first weights that the run with the settings `then` did not start from.

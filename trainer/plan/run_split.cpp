@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "stoker/pipeline/input/options/flags.h"
+#include "stoker/pipeline/io/parse_value.h"
 #include "stoker/pipeline/io/remote/names.h"
 #include "stoker/pipeline/layout/saved_reading.h"
 #include "stoker/trainer/plan/file_marks.h"

@@ -46,37 +46,17 @@ void add_entries(const YAML::Node& map, const std::string& path, const std::stri
       add_entries(setting.second, path, entry.name + ".", /*has_sections=*/false, entries);
       continue;
     }
-    if (setting.second.IsMap() && entry.name == "dataset") {
-      throw ConfigError(entry.place + "this looks like Lc0's configuration, which goes in --cfg.");
-    }
-    entry.is_table = !prefix.empty() && is_table(setting.second);
+    entry.is_table = is_table(setting.second);
     if (!entry.is_table) entry.values = values_of(setting.second, entry);
     if (entry.is_table || !entry.values.empty()) entries.push_back(std::move(entry));
   }
 }
 
-// The parser's words name neither of these, and an editor shows both as spaces.
-std::string false_space_in(std::string_view text) {
-  const auto line_at = [&](std::size_t at) {
-    return 1 + std::ranges::count(text.substr(0, at), '\n');
-  };
-  for (std::size_t at = 0; (at = text.find('\t', at)) != std::string_view::npos; ++at) {
-    if (const std::size_t before = text.find_last_not_of(' ', at - 1);
-        at == 0 || before == std::string_view::npos || text[before] == '\n') {
-      return fmt::format(". Line {} is indented with a tab: use spaces.", line_at(at));
-    }
-  }
-  const std::size_t at = text.find("\u00A0");
-  if (at == std::string_view::npos) return "";
-  return fmt::format(". Line {} has a no-break space: type a plain one there.", line_at(at));
-}
-
 // To YAML, "C:\data" has an escape that does not exist, and "C:\Users" one that lacks its digits.
-std::string advice_for(const YAML::Exception& error, std::string_view text) {
-  if (!error.msg.starts_with(YAML::ErrorMsg::INVALID_ESCAPE) &&
-      !error.msg.starts_with(YAML::ErrorMsg::INVALID_HEX)) {
-    return false_space_in(text);
-  }
+std::string advice_for(const YAML::Exception& error) {
+  const bool is_escape = error.msg.starts_with(YAML::ErrorMsg::INVALID_ESCAPE) ||
+                         error.msg.starts_with(YAML::ErrorMsg::INVALID_HEX);
+  if (!is_escape) return "";
   return ". Between double quotes a backslash begins an escape: put a path in single quotes.";
 }
 
@@ -92,7 +72,7 @@ std::vector<ConfigEntry> entries_of(const std::string& text, const std::string& 
     }
   } catch (const YAML::Exception& error) {
     throw ConfigError(place_of(path, error.mark) + "this is not valid YAML: " + error.msg +
-                      advice_for(error, text));
+                      advice_for(error));
   }
   return entries;
 }

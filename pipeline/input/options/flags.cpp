@@ -17,22 +17,13 @@ namespace {
 constexpr std::size_t help_column = 32;
 constexpr std::size_t help_width = 100;
 
-bool is_switch(const Flags::Flag& flag) {
-  return flag.placeholder.empty();
-}
-
-bool names_a_path(const Flags::Flag& flag) {
-  return flag.placeholder.ends_with("DIR") || flag.placeholder.ends_with("FILE") ||
-         flag.placeholder == "PATH";
-}
-
 std::string help_entry(const Flags::Flag& flag) {
   std::string text = flag.help;
   for (const std::string& alias : flag.aliases) text += fmt::format(" Also --{}.", alias);
   if (!flag.default_text.empty()) text += fmt::format(" [{}]", flag.default_text);
 
   std::string entry;
-  std::string line = "  --" + flag.name + (is_switch(flag) ? "" : "=" + flag.placeholder);
+  std::string line = "  --" + flag.name + (flag.is_switch() ? "" : "=" + flag.placeholder);
   std::istringstream words(text);
   bool first = true;
   for (std::string word; words >> word; first = false) {
@@ -45,11 +36,6 @@ std::string help_entry(const Flags::Flag& flag) {
   return entry + line + "\n";
 }
 
-// A switch takes the next word only if that can mean nothing else.
-bool is_truth_value(const std::string& word) {
-  return word == "true" || word == "false" || word == "True" || word == "False" || word == "global";
-}
-
 }  // namespace
 
 Flags::Flags() {
@@ -57,7 +43,8 @@ Flags::Flags() {
        .help =
            "Reads flags from a YAML file of 'name: value' lines. The command line overrides it.",
        .placeholder = "FILE",
-       .set = [this](std::string_view path) { config_ = path; }});
+       .set = [this](std::string_view path) { config_ = path; },
+       .is_path = true});
 }
 
 Flags::Flag& Flags::add(Flag flag) {
@@ -74,7 +61,8 @@ std::string Flags::number_text(double value) {
   return fmt::format("{:.10g}", value);
 }
 
-const Flags::Flag* Flags::find(std::string name) const {
+const Flags::Flag* Flags::find(std::string_view given_name) const {
+  std::string name(given_name);
   std::ranges::replace(name, '-', '_');
   const auto found = std::ranges::find_if(flags_, [&](const Flag& flag) {
     return flag.name == name || std::ranges::find(flag.aliases, name) != flag.aliases.end();
@@ -96,37 +84,26 @@ void Flags::throw_unknown(const std::string& name, const std::string& prefix) co
 void Flags::parse_flag(std::span<const std::string>& arguments) {
   const std::string& argument = arguments.front();
   arguments = arguments.subspan(1);
-  const std::size_t start = argument.find_first_not_of('-');
   const std::size_t equals = argument.find('=');
-  const std::string name = argument.substr(start, equals - start);
+  const std::string name = argument.substr(0, equals).substr(2);
   const Flag* flag = find(name);
-  if (flag == nullptr) {
-    const bool negated = name.starts_with("no") && equals == std::string::npos;
-    flag = negated ? find(name.substr(std::min(name.find_first_not_of("-_", 2), name.size())))
-                   : nullptr;
-    if (flag == nullptr || !is_switch(*flag)) throw_unknown(name, "");
-    set(*flag, "false", "");
-    return;
-  }
+  if (flag == nullptr) throw_unknown(name, "");
   if (equals != std::string::npos) {
     set(*flag, argument.substr(equals + 1), "");
-    return;
-  }
-  const bool has_value =
-      !arguments.empty() &&
-      (is_switch(*flag) ? is_truth_value(arguments.front()) : !arguments.front().starts_with("--"));
-  if (!has_value && !is_switch(*flag)) {
+  } else if (flag->is_switch()) {
+    set(*flag, "true", "");
+  } else if (!arguments.empty() && !arguments.front().starts_with("--")) {
+    set(*flag, arguments.front(), "");
+    arguments = arguments.subspan(1);
+  } else {
     throw ConfigError(fmt::format("--{0} needs a value: --{0}={1}", flag->name, flag->placeholder));
   }
-  set(*flag, has_value ? arguments.front() : "true", "");
-  arguments = arguments.subspan(has_value ? 1 : 0);
 }
 
 void Flags::parse(std::span<const std::string> arguments) {
   for (bool flags_ended = false; !arguments.empty();) {
     const std::string& argument = arguments.front();
-    const std::size_t start = argument.find_first_not_of('-');
-    if (!flags_ended && start != 0 && start != std::string::npos) {
+    if (!flags_ended && argument.starts_with("--") && argument != "--") {
       parse_flag(arguments);
       continue;
     }
@@ -148,6 +125,11 @@ void Flags::parse(std::span<const std::string> arguments) {
 void Flags::read_config() {
   std::vector<const Flag*> seen;
   for (const ConfigEntry& entry : read_config_file(config_)) {
+    if (entry.is_table) {
+      throw ConfigError(fmt::format(
+          "{}{} is a section, and --config takes lines such as 'batch_size: 64'.{}{}", entry.place,
+          entry.name, advice_on_sections_.empty() ? "" : " ", advice_on_sections_));
+    }
     const Flag* flag = find(entry.name.substr(entry.name.starts_with("--") ? 2 : 0));
     if (flag == nullptr) throw_unknown(entry.name, entry.place);
     if (flag->name == "config")
@@ -167,7 +149,7 @@ void Flags::read_config() {
 
 void Flags::set(const Flag& flag, const std::string& value, const std::string& place) {
   try {
-    flag.set(names_a_path(flag) ? parse_path(value) : value);
+    flag.set(flag.is_path ? parse_path(value) : value);
   } catch (const ConfigError& error) {
     throw ConfigError(
         fmt::format("{}--{}={}: {}", place, flag.name, without_secrets(value), error.what()));
@@ -202,11 +184,12 @@ std::string Flags::help(const std::string& command, const std::string& descripti
   }
   groups.emplace_back(general);
   for (const std::string& group : groups) {
-    text += "\n" + group + ":\n";
+    std::string entries;
     for (const Flag& flag : flags_) {
       const bool shown = std::ranges::find(hidden_, flag.name) == hidden_.end();
-      if (shown && flag.group == group) text += help_entry(flag);
+      if (shown && flag.group == group) entries += help_entry(flag);
     }
+    if (!entries.empty()) text += fmt::format("\n{}:\n{}", group, entries);
   }
   return text +
          "\nA switch is turned off by --noNAME or --NAME=false. Defaults are in [brackets].\n";

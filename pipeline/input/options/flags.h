@@ -13,27 +13,13 @@
 #include <vector>
 
 #include "stoker/pipeline/input/options/config_file.h"
+#include "stoker/pipeline/io/parse_value.h"
 
 namespace stoker::detail {
 
-/// Turns a flag's text into its value, or throws ConfigError that says what it should be.
-void parse_value(std::string_view text, std::string& value);
-void parse_value(std::string_view text, std::filesystem::path& value);
-void parse_value(std::string_view text, bool& value);
-void parse_value(std::string_view text, int& value);
-void parse_value(std::string_view text, std::int64_t& value);
-void parse_value(std::string_view text, std::uint64_t& value);
-void parse_value(std::string_view text, double& value);
-
-/// With a leading `~` expanded, and a path of Windows translated.
-std::string parse_path(const std::string& text);
-
-/// "512M", "1.5G", or a number of bytes.
-std::size_t parse_bytes(std::string_view text);
-
-/// One command's flags, in TF-Slim's forms: `--a_b=1`, `--a_b 1`, `--a-b=1`, `--flag`, `--noflag`
-/// and `--flag=False`. `--config=FILE` reads them from YAML, and the command line overrides it.
-/// A target must outlive `parse`.
+/// One command's flags, as `--name=value`, `--name value`, or `--name` for a switch.
+/// `--config=FILE` reads them from YAML, and the command line overrides it. A target must outlive
+/// `parse`.
 class Flags {
  public:
   struct Flag {
@@ -48,41 +34,61 @@ class Flags {
     std::vector<std::string> aliases;
     /// In a config file, a list sets it once for each value. Other flags get "a,b".
     bool repeatable = false;
+    /// Its value goes through `parse_path` before `set` sees it.
+    bool is_path = false;
+    /// The words that a switch takes beside true and false.
+    std::vector<std::string> switch_words;
     std::string group;
+
+    bool is_switch() const noexcept { return placeholder.empty(); }
+    /// Marks its value as a path, which the help calls `kind`: "FILE", "DIR".
+    void names_path(std::string kind) {
+      placeholder = std::move(kind);
+      is_path = true;
+    }
   };
 
   Flags();
   Flags(const Flags&) = delete;
   Flags& operator=(const Flags&) = delete;
 
-  /// The heading for the flags that are added from now on.
+  /// Sets the heading for the flags that are added from now on.
   void group(std::string heading) { group_ = std::move(heading); }
 
   /// The reference is valid until the next flag is added.
   Flag& add(Flag flag);
 
-  /// The target's value is the default. For strings, switches and numbers.
+  /// Adds a string, a path, a switch or a number. The target's value is the default.
   template <class T>
   Flag& add(std::string name, T& target, std::string help) {
-    return add({std::move(name), std::move(help), placeholder_of(target), text_of(target),
-                [&target](std::string_view text) { parse_value(text, target); }});
+    return add({.name = std::move(name),
+                .help = std::move(help),
+                .placeholder = placeholder_of(target),
+                .default_text = text_of(target),
+                .set = [&target](std::string_view text) { parse_value(text, target); },
+                .is_path = std::is_same_v<T, std::filesystem::path>});
   }
 
-  /// For a default that depends on other things, which the help should say.
+  /// Adds a flag whose default depends on other things, which its help should say.
   template <class T>
   Flag& add(std::string name, std::optional<T>& target, std::string help) {
-    return add({std::move(name), std::move(help), placeholder_of(T()),
-                target ? text_of(*target) : "",
-                [&target](std::string_view text) { parse_value(text, target.emplace()); }});
+    return add({.name = std::move(name),
+                .help = std::move(help),
+                .placeholder = placeholder_of(T()),
+                .default_text = target ? text_of(*target) : "",
+                .set = [&target](std::string_view text) { parse_value(text, target.emplace()); },
+                .is_path = std::is_same_v<T, std::filesystem::path>});
   }
 
-  /// Adds a flag of `other`, with the same target.
-  Flag& add_from(const Flags& other, const std::string& name) { return add(*other.find(name)); }
+  /// Returns the flag with this name or alias, or null. A dash counts as an underscore.
+  const Flag* find(std::string_view name) const;
 
-  /// Leaves flags out of the help, whenever they are added. They are still parsed.
-  void hide(const std::vector<std::string>& names) {
-    hidden_.insert(hidden_.end(), names.begin(), names.end());
-  }
+  /// Leaves a flag out of the help, whenever it is added. It is still parsed.
+  void hide(std::string_view name) { hidden_.emplace_back(name); }
+
+  /// Sets a sentence that ends the refusal of a config file with sections, for a command that
+  /// takes such a file by another flag.
+  void advise_on_sections(std::string advice) { advice_on_sections_ = std::move(advice); }
 
   /// Takes the arguments that are not flags.
   void positionals(std::string placeholder, std::vector<std::string>& target);
@@ -93,7 +99,7 @@ class Flags {
   void take_from(const Flags& other);
   /// Whether the command line or the configuration file set it.
   bool given(std::string_view name) const;
-  /// Every flag that they set, with its text.
+  /// Returns every flag that they set, with its text.
   const std::vector<ConfigEntry>& given_entries() const noexcept { return given_; }
 
   std::string help(const std::string& command, const std::string& description) const;
@@ -118,7 +124,6 @@ class Flags {
   }
   static std::string number_text(double value);
 
-  const Flag* find(std::string name) const;
   [[noreturn]] void throw_unknown(const std::string& name, const std::string& prefix) const;
   void parse_flag(std::span<const std::string>& arguments);
   void read_config();
@@ -129,6 +134,7 @@ class Flags {
   std::vector<Flag> flags_;
   std::string group_ = general;
   std::string config_;
+  std::string advice_on_sections_;
   std::string positional_placeholder_;
   std::vector<std::string>* positionals_ = nullptr;
   std::vector<ConfigEntry> given_;

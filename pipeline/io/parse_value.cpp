@@ -1,11 +1,13 @@
+#include "stoker/pipeline/io/parse_value.h"
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 
-#include "stoker/pipeline/input/options/flags.h"
 #include "stoker/pipeline/io/text.h"
 #include "stoker/pipeline/io/windows_paths.h"
 #include "stoker/runtime/error.h"
