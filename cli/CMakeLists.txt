@@ -16,11 +16,7 @@ function(stoker_program name)
 endfunction()
 
 stoker_program(stoker main.cpp bench.cpp convert.cpp doctor.cpp dump.cpp inspect.cpp report.cpp
-  runs.cpp tune.cpp
-  doctor/ask.cpp doctor/problems.cpp doctor/survey.cpp
-  report/chart.cpp report/html.cpp report/page.cpp report/pipeline_picture.cpp
-  runs/run.cpp runs/run_files.cpp)
-target_link_libraries(stoker PRIVATE stoker_boost)
+  runs.cpp tune.cpp)
 target_compile_definitions(stoker PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
 
 if(STOKER_BUILD_TRAINER)

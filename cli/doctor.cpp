@@ -4,12 +4,13 @@
 #include <fmt/ranges.h>
 
 #include "stoker/cli/command.h"
-#include "stoker/cli/doctor/problems.h"
+#include "stoker/cli/programs.h"
 #include "stoker/cli/tables.h"
 #include "stoker/runtime/error.h"
 #include "stoker/runtime/machine.h"
 #include "stoker/runtime/messages/units.h"
 #include "stoker/tools/doctor/built_with.h"
+#include "stoker/tools/doctor/problems.h"
 
 namespace stoker::cli {
 namespace {
@@ -28,7 +29,7 @@ void add_line(Report& report, std::string_view label, const std::string& text) {
   report.text += fmt::format("{:<10}{}", label, wrapped(text, std::string(10, ' ')).substr(10));
 }
 
-void add_host(Report& report, const Survey& survey) {
+void add_host(Report& report, const MachineSurvey& survey) {
   const std::size_t budget = detail::default_memory_budget();
   report.json["cpu"] = {{"model", survey.cpu_model},
                         {"cores", survey.cores},
@@ -47,10 +48,10 @@ void add_host(Report& report, const Survey& survey) {
                        format_bytes(budget)));
 }
 
-void add_graphics(Report& report, const Graphics& graphics) {
+void add_graphics(Report& report, const GraphicsSurvey& graphics) {
   report.json["gpus"] = Json::array();
   for (std::size_t i = 0; i < graphics.cards.size(); ++i) {
-    const Card& card = graphics.cards[i];
+    const GraphicsCard& card = graphics.cards[i];
     const std::string capability =
         card.compute_capability > 0 ? fmt::format("{:.1f}", card.compute_capability) : "";
     report.json["gpus"].push_back(
@@ -67,8 +68,8 @@ void add_graphics(Report& report, const Graphics& graphics) {
   add_line(report, "Driver", or_none(graphics.driver));
 }
 
-void add_libraries(Report& report, const TrainerProgram& trainer) {
-  const Cuda cuda = trainer.cuda.value_or(Cuda());
+void add_libraries(Report& report, const TrainerSurvey& trainer) {
+  const CudaSurvey cuda = trainer.cuda.value_or(CudaSurvey());
   report.json["libtorch"] = trainer.present ? Json{{"version", or_null(trainer.libtorch_version)},
                                                    {"cuda", trainer.cuda.has_value()}}
                                             : Json();
@@ -92,7 +93,7 @@ void add_libraries(Report& report, const TrainerProgram& trainer) {
   add_line(report, "", fmt::to_string(fmt::join(std::span(codecs).subspan(4), ", ")));
 }
 
-void add_problems(Report& report, const std::vector<Problem>& problems) {
+void add_problems(Report& report, const std::vector<MachineProblem>& problems) {
   report.json["problems"] = Json::array();
   for (const auto& [problem, fix, matters] : problems) {
     report.json["problems"].push_back({{"problem", problem}, {"fix", fix}, {"matters", matters}});
@@ -100,7 +101,7 @@ void add_problems(Report& report, const std::vector<Problem>& problems) {
     add_line(report, matters ? "Matters" : "Harmless", problem);
     add_line(report, "  Fix", fix);
   }
-  if (std::ranges::none_of(problems, &Problem::matters))
+  if (std::ranges::none_of(problems, &MachineProblem::matters))
     report.text += "\nNothing here stands in the way.\n";
 }
 
@@ -124,7 +125,8 @@ class Doctor final : public Command {
       if (count < 1 || count > 1'000'000)
         throw ConfigError("--num_clones and --worker_replicas go from 1 to a million");
     }
-    const Survey survey = survey_machine();
+    const MachineSurvey survey =
+        survey_machine({.trainer_program = trainer_program(), .mpirun = find_mpirun()});
     Report report;
     add_host(report, survey);
     add_graphics(report, survey.graphics);
@@ -142,7 +144,7 @@ class Doctor final : public Command {
   }
 
  private:
-  Intent intent_;
+  IntendedRun intent_;
 };
 
 }  // namespace

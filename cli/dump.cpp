@@ -1,7 +1,5 @@
 #include <algorithm>
 #include <filesystem>
-#include <map>
-#include <set>
 #include <utility>
 
 #include <fmt/format.h>
@@ -11,11 +9,12 @@
 #include "stoker/cli/input_report.h"
 #include "stoker/cli/outputs.h"
 #include "stoker/cli/tables.h"
-#include "stoker/pipeline/formats/npy_writer.h"
 #include "stoker/pipeline/image/preview.h"
 #include "stoker/pipeline/input/options/input_flags.h"
 #include "stoker/pipeline/input/transform.h"
+#include "stoker/pipeline/io/atomic_file.h"
 #include "stoker/pipeline/io/text.h"
+#include "stoker/tools/dump/npy_dump.h"
 
 namespace stoker::cli {
 namespace {
@@ -37,50 +36,14 @@ void report_normalize(const image::Normalize& normalize, Report& report) {
                              fmt::join(normalize.mean, ", "), fmt::join(normalize.deviation, ", "));
 }
 
-// A field's name can come from the data, and must not lead out of the folder.
-std::string file_for(std::string field) {
-  std::ranges::replace_if(
-      field, [](unsigned char letter) { return letter == '/' || letter < ' '; }, '_');
-  return field + ".npy";
+void report_fields(const std::vector<DumpedField>& fields, Report& report) {
+  for (const DumpedField& field : fields) {
+    report.json["fields"][field.name] = field.shape;
+    report.text +=
+        fmt::format("  {} {}{}\n", field.file.filename().string(), to_string(field.shape),
+                    field.is_widened ? ", bfloat16 values stored as float32" : "");
+  }
 }
-
-// One .npy file for each field. None appears before `commit`.
-class FieldFiles {
- public:
-  FieldFiles(const fs::path& folder, const std::vector<Field>& fields, detail::OutputGuard& guard) {
-    make_folder(folder);
-    std::set<std::string> taken;
-    const auto add = [&](const std::string& name, DType dtype, const Shape& shape) {
-      if (!taken.insert(file_for(name)).second) {
-        throw ConfigError("two fields would be written to " + file_for(name));
-      }
-      guard.check("output", folder / file_for(name));
-      writers_.try_emplace(name, folder / file_for(name), dtype, shape);
-    };
-    for (const Field& field : fields) {
-      add(field.name, field.dtype, field.shape);
-      if (std::ranges::find(field.shape, Field::varies) != field.shape.end()) {
-        add(field.name + "_shape", DType::int64, {std::ssize(field.shape)});
-      }
-    }
-  }
-
-  void append(const Batch& batch) {
-    for (auto& [name, writer] : writers_) writer.append(batch[name]);
-  }
-
-  void commit(Report& report) {
-    for (auto& [name, writer] : writers_) {
-      writer.commit();
-      report.json["fields"][name] = writer.shape();
-      report.text += fmt::format("  {} {}{}\n", file_for(name), to_string(writer.shape()),
-                                 writer.widens() ? ", bfloat16 values stored as float32" : "");
-    }
-  }
-
- private:
-  std::map<std::string, detail::NpyWriter> writers_;
-};
 
 class Dump final : public Command {
  public:
@@ -129,7 +92,11 @@ class Dump final : public Command {
     Stream<Batch> stream = std::move(input.batches).start(input.run);
     const std::jthread filling = watch_filling([&] { return stream.statistics(); }, input.options);
     for (const fs::path path : {preview_, origins_, save_state_}) make_folder(path.parent_path());
-    if (!output_.empty()) files_.emplace(output_, input.fields, guard);
+    if (!output_.empty()) {
+      for (const fs::path& file : NpyDump::files_for(output_, input.fields))
+        guard.check("output", file);
+      files_.emplace(output_, input.fields);
+    }
     if (!origins_.empty()) origins_file_.emplace(origins_);
 
     std::uint64_t batches = 0;
@@ -143,7 +110,7 @@ class Dump final : public Command {
     Report report{{{"samples", samples_}, {"skipped", skipped}, {"batches", batches}},
                   fmt::format("{} in {}, {} skipped\n", counted(samples_, "sample"),
                               counted(batches, "batch"), with_commas(skipped))};
-    if (files_) files_->commit(report);
+    if (files_) report_fields(files_->commit(), report);
     if (origins_file_) origins_file_->commit();
     if (input.normalize) report_normalize(*input.normalize, report);
     report_cache(report, input);
@@ -195,7 +162,7 @@ class Dump final : public Command {
   std::string save_state_;
   std::string restore_state_;
 
-  std::optional<FieldFiles> files_;
+  std::optional<NpyDump> files_;
   std::optional<detail::AtomicFile> origins_file_;
   std::vector<Array> shown_;
   std::uint64_t samples_ = 0;

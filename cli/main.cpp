@@ -11,6 +11,7 @@
 #include "stoker/cli/programs.h"
 #include "stoker/pipeline/core/suggest.h"
 #include "stoker/runtime/error.h"
+#include "stoker/tools/doctor/subprocess.h"
 
 namespace stoker::cli {
 namespace {
@@ -47,7 +48,7 @@ std::string usage() {
 [[noreturn]] void hand_to_trainer(std::vector<std::string> arguments) {
   const std::string program = trainer_program();
   arguments.insert(arguments.begin(), program);
-  execv(program.c_str(), argv_of(arguments).data());
+  execv(program.c_str(), detail::argv_of(arguments).data());
   const std::string reason = std::generic_category().message(errno);
   throw ConfigError(
       fmt::format("`{}` needs {}: {}. That program needs libtorch, so the Python "

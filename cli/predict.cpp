@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <cmath>
-#include <numeric>
 #include <span>
 #include <utility>
 
@@ -11,30 +8,19 @@
 #include "stoker/cli/tables.h"
 #include "stoker/cli/training/model_flags.h"
 #include "stoker/pipeline/input/options/input_flags.h"
+#include "stoker/tools/predict/likeliest.h"
 #include "stoker/trainer/plan.h"
 
 namespace stoker::cli {
 namespace {
 
-// The likeliest `count` classes, with their softmax.
 Json likeliest(std::span<const float> logits, std::size_t count,
                const std::vector<std::string>& names) {
-  if (!std::ranges::all_of(logits, [](float logit) { return logit < HUGE_VALF; })) {
-    throw Error("the model's logits are not finite. Its weights are of a run that went wrong.");
-  }
-  const double most = std::ranges::max(logits);
-  double total = 0;
-  for (const float logit : logits) total += std::exp(logit - most);
-  std::vector<std::size_t> labels(logits.size());
-  std::iota(labels.begin(), labels.end(), 0);
-  std::ranges::stable_sort(labels, std::greater{},
-                           [&](std::size_t label) { return logits[label]; });
-
   Json classes = Json::array();
-  for (const std::size_t label : std::span(labels).first(std::min(count, labels.size()))) {
+  for (const auto [label, probability] : likeliest_classes(logits, count)) {
     classes.push_back({{"class", label < names.size() ? names[label] : std::to_string(label)},
                        {"label", label},
-                       {"probability", std::exp(logits[label] - most) / total}});
+                       {"probability", probability}});
   }
   return classes;
 }

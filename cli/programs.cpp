@@ -12,12 +12,4 @@ std::string find_mpirun() {
   return access(STOKER_MPIRUN, X_OK) == 0 ? STOKER_MPIRUN : "mpirun";
 }
 
-std::vector<char*> argv_of(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 }  // namespace stoker::cli

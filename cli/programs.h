@@ -2,19 +2,15 @@
 
 #include <filesystem>
 #include <string>
-#include <vector>
 
 // The other programs that `stoker` starts.
 
 namespace stoker::cli {
 
-/// It stands beside this one, if it was built.
+/// Returns the path of `stoker-trainer`, which stands beside this program if it was built.
 std::filesystem::path trainer_program();
 
-/// That of the MPI that Stoker was built with, if it is still there.
+/// Returns the mpirun of the MPI that Stoker was built with, or else the name to look up in PATH.
 std::string find_mpirun();
-
-/// For `execv`. The words must outlive it.
-std::vector<char*> argv_of(std::vector<std::string>& words);
 
 }  // namespace stoker::cli

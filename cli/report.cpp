@@ -3,11 +3,12 @@
 
 #include "stoker/cli/command.h"
 #include "stoker/cli/outputs.h"
-#include "stoker/cli/report/page.h"
+#include "stoker/cli/runs.h"
 #include "stoker/cli/tables.h"
 #include "stoker/pipeline/io/atomic_file.h"
 #include "stoker/runtime/error.h"
 #include "stoker/runtime/messages/units.h"
+#include "stoker/tools/report/page.h"
 
 namespace stoker::cli {
 namespace {
@@ -34,14 +35,14 @@ class ReportCommand final : public Command {
     if (folders_.empty()) throw ConfigError("name the runs to report on: stoker report DIR...");
     if (output_.empty()) throw ConfigError("--output needs a file's name");
     output_guard(flags).check("output", output_);
-    const std::vector<Run> runs = find_runs(folders_);
+    const std::vector<TrainingRun> runs = read_runs(folders_);
     if (runs.empty()) {
       throw ConfigError(
           fmt::format("there is no run in {}: no folder there has an event file or a checkpoint.",
                       fmt::join(folders_, " or ")));
     }
     Json names = Json::array();
-    for (const Run& run : runs) names.push_back(run.name);
+    for (const TrainingRun& run : runs) names.push_back(run.name);
     if (name_.empty()) name_ = runs.size() == 1 ? runs[0].name : counted(runs.size(), "run");
     const std::string page = report_page(name_, description_, runs);
     std::error_code shows_below;

@@ -1,5 +1,6 @@
+#include "stoker/cli/runs.h"
+
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <iostream>
 
@@ -8,54 +9,31 @@
 #include <unistd.h>
 
 #include "stoker/cli/command.h"
-#include "stoker/cli/runs/run.h"
-#include "stoker/cli/runs/run_files.h"
 #include "stoker/cli/tables.h"
 #include "stoker/pipeline/core/suggest.h"
-#include "stoker/pipeline/io/folder_lock.h"
-#include "stoker/pipeline/io/run_folder_names.h"
 #include "stoker/pipeline/io/text.h"
 #include "stoker/runtime/error.h"
 #include "stoker/runtime/messages/units.h"
+#include "stoker/tools/runs/deletion.h"
 
 namespace stoker::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Since anything was last written there.
-double age_in_seconds(const fs::path& folder) {
-  auto newest = fs::file_time_type::min();
-  for (const fs::path& entry : entries_of(folder)) {
-    std::error_code gone;
-    newest = std::max(newest, fs::last_write_time(entry, gone));
-  }
-  const auto now = fs::file_time_type::clock::now();
-  return newest == fs::file_time_type::min()
-             ? 0
-             : std::chrono::duration<double>(now - std::min(newest, now)).count();
-}
-
-std::string state_of(const fs::path& folder) {
-  if (!is_own_run(folder)) return "foreign";
-  if (is_in_progress(folder)) return "running";
-  std::error_code absent;
-  return fs::exists(folder / detail::run_names::finished, absent) ? "finished" : "stopped";
-}
-
 Report list_runs(const std::vector<std::string>& folders) {
   Report report{{{"runs", Json::array()}}};
   std::vector<std::vector<std::string>> rows{
       {"run", "state", "last metrics", "step", "age", "size"}};
-  for (const Run& run : find_runs(folders)) {
+  for (const TrainingRun& run : read_runs(folders)) {
     const std::optional<std::int64_t> step = run.step();
-    const std::string state = state_of(run.folder);
-    const double age = age_in_seconds(run.folder);
-    const std::uint64_t bytes = bytes_below(run.folder);
+    const std::string state = to_string(run.state());
+    const double age = run.age().count();
+    const std::uint64_t bytes = run.bytes();
     Json metrics = Json::object();
     for (const auto& [tag, curve] : run.log.curves) metrics[tag] = curve.back().value;
     std::vector<std::string> headline = run.headline_tags();
-    for (std::string& tag : headline) tag += " " + metric_text(metrics[tag]);
+    for (std::string& tag : headline) tag += " " + detail::metric_text(metrics[tag]);
     report.json["runs"].push_back({{"name", run.name},
                                    {"path", run.folder.string()},
                                    {"state", state},
@@ -73,35 +51,11 @@ Report list_runs(const std::vector<std::string>& folders) {
   return report;
 }
 
-[[noreturn]] void refuse_in_progress(const fs::path& folder) {
-  throw ConfigError(fmt::format("{} is in progress. Stop it first.", folder.string()));
-}
-
-void require_deletable(const fs::path& folder) {
-  if (is_in_progress(folder)) refuse_in_progress(folder);
-  std::error_code absent;
-  if (const fs::path real = fs::canonical(folder, absent);
-      real.filename() == detail::run_names::best && is_own_run(real.parent_path())) {
-    throw ConfigError(
-        fmt::format("{} is part of a run. Name the run's own folder.", folder.string()));
-  }
-  if (is_own_run(folder)) return;
-  if (!fs::is_directory(folder, absent)) {
-    const fs::path listed = "runs" / folder;
-    throw ConfigError(
-        fmt::format("there is no folder {}.{}", folder.string(),
-                    is_own_run(listed) ? " Did you mean " + listed.string() + "?" : ""));
-  }
-  throw ConfigError(
-      fmt::format("{} is no run of Stoker's: it has none of its checkpoints or event files. Name a "
-                  "run's own folder, and not one above it.",
-                  folder.string()));
-}
-
 bool user_agrees(const std::vector<fs::path>& folders) {
   for (const fs::path& folder : folders) {
-    notice(fmt::format("  {}: {}, {}", folder.string(), counted(own_files(folder).size(), "file"),
-                       detail::format_bytes(bytes_below(folder))));
+    const RunDeletion plan = plan_deletion(folder);
+    notice(fmt::format("  {}: {}, {}", folder.string(), counted(plan.files.size(), "file"),
+                       detail::format_bytes(plan.bytes)));
   }
   std::fputs(fmt::format("Delete {} for good, with all checkpoints? [y/N] ",
                          counted(folders.size(), "run"))
@@ -117,28 +71,12 @@ bool user_agrees(const std::vector<fs::path>& folders) {
   return answer == "y" || answer == "Y" || answer == "yes" || answer == "Yes";
 }
 
-// The lock keeps a run from starting there meanwhile.
-void delete_files(const fs::path& folder) {
-  using detail::FolderLock;
-  const FolderLock lock(folder, std::chrono::milliseconds(200));
-  if (lock.state() == FolderLock::State::taken_by_another) refuse_in_progress(folder);
-  if (lock.state() != FolderLock::State::held) {
-    throw Error(fmt::format("cannot lock {} ({}), so it is left as it is.", folder.string(),
-                            lock.reason().message()));
-  }
-  for (const fs::path& file : own_files(folder)) {
-    std::error_code error;
-    fs::remove(file, error);
-    if (error) throw Error(fmt::format("cannot remove {}: {}", file.string(), error.message()));
-  }
-}
-
 Report delete_runs(const std::vector<std::string>& given, bool agreed) {
   if (given.empty()) throw ConfigError("name the runs to delete: stoker runs delete DIR...");
   std::vector<fs::path> folders;
   for (const std::string& each : given) {
     const fs::path folder = detail::parse_path(each);
-    require_deletable(folder);
+    plan_deletion(folder);  // One folder that cannot be deleted keeps them all.
     if (std::ranges::none_of(folders,
                              [&](const fs::path& other) { return fs::equivalent(folder, other); }))
       folders.push_back(folder);
@@ -146,13 +84,10 @@ Report delete_runs(const std::vector<std::string>& given, bool agreed) {
   Report report{{{"deleted", Json::array()}, {"kept", Json::array()}}};
   if (!agreed && !user_agrees(folders)) return {report.json, "Nothing is deleted.\n", 1};
   for (const fs::path& folder : folders) {
-    require_deletable(folder);  // The answer may have been long in coming.
-    delete_files(folder);
-    for (const fs::path& if_empty : {folder / detail::run_names::best, folder / "eval", folder})
-      rmdir(if_empty.c_str());
+    const std::vector<fs::path> left = delete_run(folder);
     report.json["deleted"].push_back(folder.string());
     report.text += fmt::format("Deleted {}.\n", folder.string());
-    for (const fs::path& kept : entries_of(folder)) {
+    for (const fs::path& kept : left) {
       report.json["kept"].push_back(kept.string());
       report.text += fmt::format("  Kept {}, which is not known to be the run's.\n", kept.string());
     }
@@ -191,6 +126,18 @@ class Runs final : public Command {
 };
 
 }  // namespace
+
+std::vector<TrainingRun> read_runs(const std::vector<std::string>& folders) {
+  std::vector<fs::path> paths;
+  paths.reserve(folders.size());
+  for (const std::string& folder : folders) paths.emplace_back(detail::parse_path(folder));
+  std::vector<TrainingRun> runs = find_runs(paths);
+  for (const TrainingRun& run : runs) {
+    for (const std::string& problem : run.log.problems)
+      notice(fmt::format("Note: {}. What comes before that is kept.", problem));
+  }
+  return runs;
+}
 
 std::unique_ptr<Command> make_runs() {
   return std::make_unique<Runs>();

@@ -1,9 +1,7 @@
 #include "stoker/cli/tables.h"
 
 #include <algorithm>
-#include <array>
 #include <sstream>
-#include <utility>
 
 #include <fmt/format.h>
 
@@ -15,26 +13,6 @@ std::size_t letters_in(std::string_view utf8) {
 }
 
 }  // namespace
-
-std::string with_commas(std::uint64_t number) {
-  std::string digits = std::to_string(number);
-  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
-  return digits;
-}
-
-std::string counted(std::uint64_t number, std::string_view noun) {
-  const char* plural = noun.ends_with("ss") || noun.ends_with("ch") ? "es" : "s";
-  return fmt::format("{} {}{}", with_commas(number), noun, number == 1 ? "" : plural);
-}
-
-std::string duration_words(double seconds) {
-  constexpr std::array<std::pair<const char*, double>, 4> units{
-      {{"years", 31'557'600}, {"days", 86'400}, {"hours", 3600}, {"minutes", 60}}};
-  for (const auto& [name, length] : units) {
-    if (seconds >= 2 * length) return fmt::format("{:.0f} {}", seconds / length, name);
-  }
-  return seconds < 1.5 ? "a second" : fmt::format("{:.0f} seconds", seconds);
-}
 
 std::string format_table(const std::vector<std::vector<std::string>>& rows,
                          std::size_t left_columns) {
@@ -71,18 +49,11 @@ std::string stages_table(const Statistics& statistics) {
   return format_table(rows) + "  (100% busy is one thread all the time)\n";
 }
 
-std::string finding_of(const Verdict& verdict) {
-  std::string limit = verdict.bottleneck;
-  if (limit == "model") limit = "the model";
-  if (limit == "device_copy") limit = "the copy to the device";
-  return "Limited by " + limit + ". " + verdict.evidence;
-}
-
 void add_verdict(Report& report, const Verdict& verdict) {
   report.json["bottleneck"] = verdict.bottleneck;
   report.json["evidence"] = verdict.evidence;
   report.json["advice"] = verdict.advice;
-  report.text += "\n" + wrapped(finding_of(verdict)) + wrapped(verdict.advice);
+  report.text += "\n" + wrapped(detail::finding_of(verdict)) + wrapped(verdict.advice);
 }
 
 std::string wrapped(const std::string& text, std::string_view indent) {

@@ -43,8 +43,6 @@ stoker_prebuilt(fmt::fmt stoker/libfmt)
 stoker_prebuilt(nlohmann_json::nlohmann_json)
 stoker_prebuilt(GTest::gmock stoker/libgmock stoker/libgtest)
 stoker_prebuilt(GTest::gtest_main stoker/libgtest_main stoker/libgtest)
-# Only the program `stoker` uses Boost, and that is not built here.
-stoker_prebuilt(stoker_boost)
 link_libraries(Threads::Threads)
 # The prebuilt libraries need a newer libstdc++ than the compiler may have, and get it when they run.
 add_link_options(LINKER:--allow-shlib-undefined "LINKER:-rpath-link,${kit}/lib/stoker")

@@ -6,6 +6,7 @@ stoker_precompile(test_headers tests.h)
 
 add_subdirectory(runtime)
 add_subdirectory(pipeline)
+add_subdirectory(tools)
 if(STOKER_BUILD_TRAINER)
   add_subdirectory(trainer)
   add_subdirectory(accelerator)

@@ -10,6 +10,16 @@ stoker_pipeline_sources(writing
   convert/spool.cpp convert/transcode.cpp
   summary/batches.cpp summary/event_file.cpp summary/messages.cpp summary/projector.cpp
   summary/reader.cpp summary/writer.cpp)
+stoker_pipeline_sources(checking
+  doctor/problems.cpp doctor/subprocess.cpp doctor/survey.cpp
+  dump/npy_dump.cpp
+  predict/likeliest.cpp)
+stoker_pipeline_sources(reporting
+  wording.cpp
+  report/chart.cpp report/html.cpp report/page.cpp report/pipeline_picture.cpp
+  runs/deletion.cpp runs/run_files.cpp runs/runs.cpp)
 target_link_libraries(stoker_pipeline PRIVATE ZLIB::ZLIB)
 
-stoker_install_headers(tools inspect/inspect.h trace/trace_file.h)
+stoker_install_headers(tools
+  doctor/problems.h doctor/survey.h dump/npy_dump.h inspect/inspect.h predict/likeliest.h report/page.h
+  runs/deletion.h runs/runs.h summary/reader.h trace/trace_file.h)

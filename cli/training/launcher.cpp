@@ -20,6 +20,7 @@
 #include "stoker/cli/programs.h"
 #include "stoker/cli/training/signals.h"
 #include "stoker/runtime/error.h"
+#include "stoker/tools/doctor/subprocess.h"
 
 namespace stoker::cli {
 namespace {
@@ -76,7 +77,7 @@ void leave_slurm() {
 
 // In a process group of its own, since mpirun answers a terminal's Ctrl-C by killing the workers.
 pid_t start(std::vector<std::string> words, int errors) {
-  const std::vector<char*> pointers = argv_of(words);
+  const std::vector<char*> pointers = detail::argv_of(words);
   const pid_t parent = getpid();
   const pid_t child = fork();
   if (child < 0) cannot_start();

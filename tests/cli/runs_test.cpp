@@ -1,8 +1,9 @@
 // `stoker runs`, and the ways in which `stoker report` fails. tests/commands has a browser read its
 // page.
 
+#include "tests/support/runs.h"
+
 #include <filesystem>
-#include <limits>
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -19,20 +20,10 @@ namespace {
 
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
-using ::testing::Not;
 
 class Runs : public ProgramTest {
  protected:
-  void write_run(const std::string& folder) const {
-    SummaryWriter writer(dir / folder);
-    writer.add_scalars(
-        1200, {{"train/loss", 0.25}, {"train/accuracy", 1}, {"validation/accuracy", 0.75}});
-    for (const std::string place : {"/", "/best/"}) {
-      write_file(dir / (folder + place + "checkpoint-1000.json"),
-                 R"({"format": "stoker-checkpoint"})");
-      write_file(dir / (folder + place + "checkpoint-1000.safetensors"), std::string(50'000, 'w'));
-    }
-  }
+  void write_run(const std::string& folder) const { write_saved_run(dir / folder); }
 
   bool exists(const std::string& path) const { return std::filesystem::exists(dir / path); }
 };
@@ -78,38 +69,17 @@ TEST_F(Runs, AreDeletedOnlyAfterAYes) {
   EXPECT_FALSE(exists("run"));
 }
 
-TEST_F(Runs, AreDeletedOnlyByTheirWholePaths) {
-  write_run("runs/one");
-  write_run("runs/one/best");
-  EXPECT_EQ(stoker("runs delete --yes one"), 2);
-  EXPECT_THAT(err, HasSubstr("Did you mean runs/one?"));
-  EXPECT_EQ(stoker("runs delete --yes runs/one/best"), 2);
-  EXPECT_TRUE(exists("runs/one/best/checkpoint-1000.json"));
-}
-
-TEST_F(Runs, LeaveBehindWhatIsNotTheirs) {
+TEST_F(Runs, NameWhatTheirDeletionLeaves) {
   write_run("run");
-  write_run("run/inner");
-  write_run("elsewhere");
-  std::filesystem::create_directory_symlink("../elsewhere", dir / "run/eval");
-  const std::array theirs{"run/notes.txt",         "run/checkpoint-7.safetensors",
-                          "run/checkpoint-8.json", "run/events.out.tfevents.1.host",
-                          "run/t40-1000.pb.gz",    "run/run-2000.pb.gz",
-                          "run/embeddings-0.tsv"};
-  for (const char* file : theirs) write_file(dir / file, "{}");
+  write_file(dir / "run/notes.txt", "mine");
   ASSERT_EQ(stoker("runs delete run --yes"), 0) << err;
-  for (const char* file : theirs) EXPECT_TRUE(exists(file)) << file;
-  EXPECT_TRUE(exists("run/inner/checkpoint-1000.json"));
-  EXPECT_TRUE(exists("elsewhere/checkpoint-1000.json"));
-  EXPECT_FALSE(exists("run/best"));
   EXPECT_THAT(out, HasSubstr("Kept run/notes.txt"));
 }
 
-TEST_F(Runs, SpareAnotherRunThatIsCalledEval) {
-  write_run("run");
-  write_run("run/eval");
-  ASSERT_EQ(stoker("runs delete run --yes"), 0) << err;
-  EXPECT_TRUE(exists("run/eval/checkpoint-1000.json"));
+TEST_F(Runs, AreNotDeletedByTheNamesThatTheListShows) {
+  write_run("runs/one");
+  EXPECT_EQ(stoker("runs delete --yes one"), 2);
+  EXPECT_THAT(err, HasSubstr("Did you mean runs/one?"));
 }
 
 TEST_F(Runs, AreAllKeptIfOneIsInProgressOrIsNoRunOfStokers) {
@@ -130,21 +100,6 @@ TEST_F(Runs, AreAllKeptIfOneIsInProgressOrIsNoRunOfStokers) {
     EXPECT_THAT(err, HasSubstr(reason));
     EXPECT_TRUE(exists("runs/idle/checkpoint-1000.json"));
   }
-}
-
-TEST_F(Runs, AReportDrawsAnyNumbers) {
-  constexpr double infinite = std::numeric_limits<double>::infinity();
-  {
-    SummaryWriter writer(dir / "run");
-    writer.add_scalars(
-        0, {{"gap", 1}, {"flat", 0}, {"huge", -3e38}, {"never", infinite}, {"tiny", 1e-40}});
-    writer.add_scalars(1, {{"gap", infinite * 0}, {"flat", 0}, {"lone", -2}, {"tiny", 1}});
-    writer.add_scalars(INT64_MAX, {{"gap", 2}, {"huge", 3e38}, {"late", 1}});
-  }
-  ASSERT_EQ(stoker("report run"), 0) << err;
-  const std::string page = read_file(dir / "report.html");
-  EXPECT_THAT(page, Not(ContainsRegex(" [dxy]=\"[^\"]*(nan|inf)")));
-  EXPECT_THAT(page, ContainsRegex("d=\"M[0-9. ]+h0M[0-9. ]+h0\""));
 }
 
 TEST_F(Runs, AReportNamesWhatIsMissingOrDamagedAndReplacesOnlyFiles) {

@@ -76,7 +76,7 @@ std::string event_file_of(std::string_view events) {
 
 void read_event_file(std::string_view bytes) {
   const std::array<std::filesystem::path, 1> files{scratch_file("events", bytes)};
-  const detail::RunLog log = detail::read_event_files(files);
+  const RunLog log = detail::read_event_files(files);
   if (!log.problems.empty()) throw DataError(log.problems.front());
 }
 

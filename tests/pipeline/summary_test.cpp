@@ -56,7 +56,7 @@ std::vector<std::filesystem::path> files_in(const std::string& folder) {
   return {sorted.begin(), sorted.end()};
 }
 
-detail::RunLog log_in(const std::string& folder) {
+RunLog log_in(const std::string& folder) {
   return detail::read_event_files(files_in(folder));
 }
 
@@ -91,7 +91,7 @@ TEST(SummaryWriter, LosesOnlyWhatCameWhileTheDiskWasFull) {
     writer.flush();
   }
   EXPECT_THAT(writer.status(), FieldsAre(0, 1, HasSubstr("No space left")));
-  const detail::RunLog log = log_in(dir.path());
+  const RunLog log = log_in(dir.path());
   EXPECT_THAT(log.curves.at("loss"), ElementsAre(FieldsAre(1, 0.5), FieldsAre(3, 1.5)));
   EXPECT_THAT(log.problems, IsEmpty());
 }

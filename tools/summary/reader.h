@@ -7,14 +7,14 @@
 #include <string>
 #include <vector>
 
-namespace stoker::detail {
+namespace stoker {
 
 struct CurvePoint {
   std::int64_t step = 0;
   double value = 0;
 };
 
-struct Logged {
+struct LoggedBytes {
   std::int64_t step = 0;
   /// For an image, a file of any codec, or anything else that a program put there.
   std::string bytes;
@@ -26,18 +26,21 @@ struct RunLog {
   /// it had from there on.
   std::map<std::string, std::vector<CurvePoint>> curves;
   /// The last of each tag.
-  std::map<std::string, Logged> images;
-  std::map<std::string, Logged> texts;
+  std::map<std::string, LoggedBytes> images;
+  std::map<std::string, LoggedBytes> texts;
   std::map<std::string, std::string> hyperparameters;
   /// Where a file is damaged. What came before that is kept, and so are the other files.
   std::vector<std::string> problems;
 };
 
-/// By its name, as TensorBoard decides it.
+namespace detail {
+
+/// Decides by the file's name alone, as TensorBoard does.
 bool is_event_file(const std::filesystem::path& path);
 
-/// Reads them in the order given. A last record that is cut short is being written, or its run was
-/// killed, and is no problem.
+/// Reads the files in the order given. A last record that is cut short is being written, or its run
+/// was killed, and is no problem.
 RunLog read_event_files(std::span<const std::filesystem::path> files);
 
-}  // namespace stoker::detail
+}  // namespace detail
+}  // namespace stoker

@@ -1,4 +1,4 @@
-#include "stoker/cli/report/html.h"
+#include "stoker/tools/report/html.h"
 
 #include <array>
 #include <utility>
@@ -9,7 +9,7 @@
 
 #include "stoker/runtime/messages/utf8.h"
 
-namespace stoker::cli {
+namespace stoker::detail {
 namespace {
 
 std::string base64(std::string_view bytes) {
@@ -43,4 +43,4 @@ std::optional<std::string> image_address(std::string_view file) {
   return std::nullopt;
 }
 
-}  // namespace stoker::cli
+}  // namespace stoker::detail

@@ -1,4 +1,4 @@
-#include "stoker/cli/doctor/ask.h"
+#include "stoker/tools/doctor/subprocess.h"
 
 #include <array>
 #include <cerrno>
@@ -12,12 +12,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "stoker/cli/programs.h"
-
-namespace stoker::cli {
+namespace stoker::detail {
 namespace {
 
-// Returns 0 or an errno.
+// Returns 0, or the errno for why the program did not start.
 int spawn(pid_t& child, std::vector<std::string>& words, int output) {
   const std::vector<char*> pointers = argv_of(words);
   posix_spawn_file_actions_t actions;
@@ -30,9 +28,9 @@ int spawn(pid_t& child, std::vector<std::string>& words, int output) {
   return error;
 }
 
-std::optional<std::string> read_to_end(int input, std::chrono::seconds patience) {
+std::optional<std::string> read_to_end(int input, std::chrono::seconds timeout) {
   using namespace std::chrono;
-  const auto deadline = steady_clock::now() + patience;
+  const auto deadline = steady_clock::now() + timeout;
   std::string text;
   std::array<char, 4096> piece{};
   while (true) {
@@ -47,26 +45,34 @@ std::optional<std::string> read_to_end(int input, std::chrono::seconds patience)
 
 }  // namespace
 
-std::optional<Answer> ask(std::vector<std::string> words, std::chrono::seconds patience) {
+std::vector<char*> argv_of(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::optional<ProgramOutput> run_program(std::vector<std::string> words,
+                                         std::chrono::seconds timeout) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category());
   pid_t child = 0;
   const int error = spawn(child, words, ends[1]);
   close(ends[1]);
-  const std::optional<std::string> text =
-      error == 0 ? read_to_end(ends[0], patience) : std::nullopt;
+  const std::optional<std::string> text = error == 0 ? read_to_end(ends[0], timeout) : std::nullopt;
   close(ends[0]);
   if (error == ENOENT) return std::nullopt;
-  if (error != 0) return Answer{false, std::generic_category().message(error)};
+  if (error != 0) return ProgramOutput{false, std::generic_category().message(error)};
   if (!text) {
     kill(child, SIGKILL);  // It is not waited for, since it may be stuck inside the kernel.
-    return Answer{false, fmt::format("no answer in {} seconds", patience.count())};
+    return ProgramOutput{false, fmt::format("no answer in {} seconds", timeout.count())};
   }
   int status = 0;
   waitpid(child, &status, 0);
   if (WIFSIGNALED(status))
-    return Answer{false, fmt::format("ended by signal {}", WTERMSIG(status))};
-  return Answer{status == 0, *text};
+    return ProgramOutput{false, fmt::format("ended by signal {}", WTERMSIG(status))};
+  return ProgramOutput{status == 0, *text};
 }
 
-}  // namespace stoker::cli
+}  // namespace stoker::detail

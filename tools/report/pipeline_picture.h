@@ -4,10 +4,10 @@
 
 #include "stoker/tools/summary/reader.h"
 
-namespace stoker::cli {
+namespace stoker::detail {
 
 /// A run's stages and queues, with its bottleneck marked and its verdict below. Empty for a run
 /// that logged none.
-std::string pipeline_picture(const detail::RunLog& log);
+std::string pipeline_picture(const RunLog& log);
 
-}  // namespace stoker::cli
+}  // namespace stoker::detail

@@ -1,4 +1,4 @@
-#include "stoker/cli/doctor/survey.h"
+#include "stoker/tools/doctor/survey.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -8,20 +8,21 @@
 #include <sstream>
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 #include <unistd.h>
 
-#include "stoker/cli/command.h"
-#include "stoker/cli/doctor/ask.h"
-#include "stoker/cli/programs.h"
 #include "stoker/pipeline/io/text.h"
 #include "stoker/runtime/machine.h"
 #include "stoker/tools/doctor/built_with.h"
+#include "stoker/tools/doctor/subprocess.h"
 
-namespace stoker::cli {
+namespace stoker {
 namespace {
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
+using detail::ProgramOutput;
+using detail::run_program;
 
 std::vector<std::string> pieces_of(const std::string& text, char separator = '\n') {
   std::vector<std::string> pieces;
@@ -36,7 +37,7 @@ std::string first_line(const std::string& text) {
   return pieces_of(text + "\nit said nothing").front();
 }
 
-// The rest of the file's first line that begins so.
+// Finds the file's first line that begins with `start`, and returns the rest of that line.
 std::string line_after(const fs::path& file, std::string_view start) {
   std::ifstream in(file);
   for (std::string line; std::getline(in, line);) {
@@ -55,19 +56,19 @@ std::size_t cards_on_bus() {
                                });
 }
 
-std::optional<Answer> ask_driver(const std::string& last_columns) {
+std::optional<ProgramOutput> ask_driver(const std::string& last_columns) {
   const auto ask_with = [&](const std::string& program) {
-    return ask({program, "--query-gpu=driver_version,name," + last_columns,
-                "--format=csv,noheader,nounits"},
-               15s);
+    return run_program({program, "--query-gpu=driver_version,name," + last_columns,
+                        "--format=csv,noheader,nounits"},
+                       15s);
   };
-  const std::optional<Answer> answer = ask_with("nvidia-smi");
+  const std::optional<ProgramOutput> answer = ask_with("nvidia-smi");
   return answer ? answer : ask_with("/usr/lib/wsl/lib/nvidia-smi");
 }
 
-Graphics survey_graphics() {
-  Graphics graphics{.on_bus = cards_on_bus()};
-  std::optional<Answer> answer = ask_driver("memory.total,compute_cap");
+GraphicsSurvey survey_graphics() {
+  GraphicsSurvey graphics{.on_bus = cards_on_bus()};
+  std::optional<ProgramOutput> answer = ask_driver("memory.total,compute_cap");
   // Drivers before 510 do not know the column.
   if (answer && !answer->ok && answer->text.find("compute_cap") != std::string::npos)
     answer = ask_driver("memory.total");
@@ -89,14 +90,15 @@ struct Libraries {
   std::vector<std::string> missing;
 };
 
-// From lines such as "libc10.so => /lib/libc10.so (0x7f00)", "libc10.so => not found" and
+// Reads ldd's lines, such as "libc10.so => /lib/libc10.so (0x7f00)", "libc10.so => not found" and
 // "libstdc++.so.6: version `GLIBCXX_3.4.32' not found".
 Libraries libraries_of(const fs::path& file) {
   Libraries libraries;
   const auto add_missing = [&](const std::string& name) {
     if (std::ranges::count(libraries.missing, name) == 0) libraries.missing.push_back(name);
   };
-  for (const std::string& line : pieces_of(ask({"ldd", file}, 30s).value_or(Answer()).text)) {
+  for (const std::string& line :
+       pieces_of(run_program({"ldd", file}, 30s).value_or(ProgramOutput()).text)) {
     const std::size_t arrow = line.find(" => ");
     if (const std::size_t version = line.find("version `"); version != std::string::npos) {
       add_missing(line.substr(0, line.find('\'', version)).substr(version + 9));
@@ -124,19 +126,20 @@ std::string libtorch_version(const fs::path& library) {
   return "";
 }
 
-Cuda survey_cuda(const fs::path& trainer) {
-  const Answer answer = ask({trainer, "probe", "--json"}, 120s).value_or(Answer());
-  for (const std::string& line : pieces_of(answer.text)) {  // libtorch's warnings are there too.
-    const Json found = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+CudaSurvey survey_cuda(const fs::path& trainer) {
+  const ProgramOutput answer =
+      run_program({trainer, "probe", "--json"}, 120s).value_or(ProgramOutput());
+  for (const std::string& line : pieces_of(answer.text)) {  // Some are libtorch's warnings.
+    const auto found = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
     if (found.contains("faults"))
       return {found.at("cuda"), found.at("cudnn"), found.at("nccl"), found.at("faults")};
   }
   return {.failure = first_line(answer.text)};
 }
 
-// From "mpirun (Open MPI) 5.0.8".
-std::string mpi_version() {
-  const Answer answer = ask({find_mpirun(), "--version"}, 15s).value_or(Answer());
+// Turns "mpirun (Open MPI) 5.0.8" into "Open MPI 5.0.8".
+std::string mpi_version(const std::string& mpirun) {
+  const ProgramOutput answer = run_program({mpirun, "--version"}, 15s).value_or(ProgramOutput());
   if (!answer.ok) return "";
   std::string line = first_line(answer.text);
   line.erase(0, line.find('(') + 1);
@@ -144,28 +147,28 @@ std::string mpi_version() {
   return line;
 }
 
-TrainerProgram survey_trainer() {
-  const fs::path program = trainer_program();
+TrainerSurvey survey_trainer(const SurveyOptions& options) {
+  const fs::path& program = options.trainer_program;
   if (access(program.c_str(), X_OK) != 0) return {};
   Libraries libraries = libraries_of(program);
-  TrainerProgram trainer{.present = true,
-                         .missing_libraries = libraries.missing,
-                         .libtorch_version = libtorch_version(libraries.found["libtorch_cpu.so"])};
+  TrainerSurvey trainer{.present = true,
+                        .missing_libraries = libraries.missing,
+                        .libtorch_version = libtorch_version(libraries.found["libtorch_cpu.so"])};
   if (std::ranges::count(libraries.missing, "libtorch_cuda.so") > 0) trainer.cuda.emplace();
   if (libraries.found.contains("libtorch_cuda.so"))
-    trainer.cuda = libraries.missing.empty() ? survey_cuda(program) : Cuda();
+    trainer.cuda = libraries.missing.empty() ? survey_cuda(program) : CudaSurvey();
 
   const fs::path mpi = libraries.found["libstoker_trainer.so"].replace_filename("libstoker_mpi.so");
   trainer.built_with_mpi = mpi.has_parent_path() && access(mpi.c_str(), F_OK) == 0;
   if (!trainer.built_with_mpi) return trainer;
   trainer.missing_mpi_libraries = libraries_of(mpi).missing;
-  trainer.mpi = mpi_version();
+  trainer.mpi = mpi_version(options.mpirun);
   return trainer;
 }
 
 }  // namespace
 
-Survey survey_machine() {
+MachineSurvey survey_machine(const SurveyOptions& options) {
   const std::string model = line_after("/proc/cpuinfo", "model name");
   return {
       .cpu_model = std::string(detail::trim(model.substr(model.find(':') + 1))),
@@ -175,7 +178,7 @@ Survey survey_machine() {
       .total_memory = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
       .available_memory = available_memory(),
       .graphics = survey_graphics(),
-      .trainer = survey_trainer()};
+      .trainer = survey_trainer(options)};
 }
 
-}  // namespace stoker::cli
+}  // namespace stoker

@@ -1,4 +1,4 @@
-#include "stoker/cli/report/chart.h"
+#include "stoker/tools/report/chart.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,9 +6,10 @@
 
 #include <fmt/format.h>
 
-#include "stoker/cli/report/html.h"
+#include "stoker/tools/report/html.h"
+#include "stoker/tools/wording.h"
 
-namespace stoker::cli {
+namespace stoker::detail {
 namespace {
 
 constexpr double width = 360;
@@ -25,9 +26,9 @@ struct Point {
 using Line = std::vector<Point>;
 
 // A long curve is drawn as the means of equal stretches. A value that is not finite makes a gap.
-Line thinned(const std::vector<detail::CurvePoint>& curve) {
+Line thinned(const std::vector<CurvePoint>& curve) {
   constexpr std::size_t most_points = 300;
-  constexpr double largest = 1e150;  // So that no sum or span overflows.
+  constexpr double largest = 1e150;  // No sum or span of such values overflows.
   const std::size_t count = std::min(curve.size(), most_points);
   Line line(count);
   for (std::size_t i = 0; i < count; ++i) {
@@ -52,7 +53,8 @@ std::string tick_text(double value) {
 
 class Axis {
  public:
-  /// For values from `least` to `most`, between two places. Ticks are at least `finest` apart.
+  /// Maps the values from `least` to `most` onto the span between two coordinates. Ticks are at
+  /// least `finest` apart.
   Axis(double least, double most, double from, double to, double finest, bool logarithmic)
       : logarithmic_(logarithmic), low_(scaled(least)), high_(scaled(most)), from_(from), to_(to) {
     if (const double size = std::max(std::abs(low_), std::abs(high_));
@@ -129,7 +131,7 @@ std::string path_of(const Line& line, const Axis& x, const Axis& y) {
 
 }  // namespace
 
-std::string chart(const std::string& tag, std::span<const Run> runs) {
+std::string chart(const std::string& tag, std::span<const TrainingRun> runs) {
   std::vector<Line> lines(runs.size());
   Point least{HUGE_VAL, HUGE_VAL};
   Point most{-HUGE_VAL, -HUGE_VAL};
@@ -171,4 +173,4 @@ std::string chart(const std::string& tag, std::span<const Run> runs) {
       escaped(tag), logarithmic ? " <small>log scale</small>" : "", width, height, svg, values);
 }
 
-}  // namespace stoker::cli
+}  // namespace stoker::detail

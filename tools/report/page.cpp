@@ -1,4 +1,4 @@
-#include "stoker/cli/report/page.h"
+#include "stoker/tools/report/page.h"
 
 #include <algorithm>
 #include <array>
@@ -8,19 +8,22 @@
 
 #include <fmt/format.h>
 
-#include "stoker/cli/report/chart.h"
-#include "stoker/cli/report/html.h"
-#include "stoker/cli/report/pipeline_picture.h"
-#include "stoker/cli/report/style.h"
-#include "stoker/cli/tables.h"
 #include "stoker/pipeline/io/remote/names.h"
+#include "stoker/tools/report/chart.h"
+#include "stoker/tools/report/html.h"
+#include "stoker/tools/report/pipeline_picture.h"
+#include "stoker/tools/report/style.h"
+#include "stoker/tools/wording.h"
 
-namespace stoker::cli {
+namespace stoker {
 namespace {
 
-using RunSpan = std::span<const Run>;
+using detail::chart;
+using detail::escaped;
+using RunSpan = std::span<const TrainingRun>;
 
-// Colours that differ for the colour-blind too. A run's box in the first table hides it everywhere.
+// The colours differ for the colour-blind too. Clearing a run's check box in the first table hides
+// that run everywhere.
 std::string style_of_runs(std::size_t count) {
   constexpr std::array colours{"#0072b2", "#e69f00", "#009e73", "#cc79a7",
                                "#d55e00", "#56b4e9", "#8a63d2", "#8c8c8c"};
@@ -62,12 +65,12 @@ std::string figures(const std::string& content) {
 std::string overview(RunSpan runs) {
   constexpr std::size_t most_columns = 6;
   std::vector<std::string> tags;
-  const auto add = [&](const Run& run, const std::string& tag) {
+  const auto add = [&](const TrainingRun& run, const std::string& tag) {
     if (run.log.curves.contains(tag) && tags.size() < most_columns &&
         std::ranges::count(tags, tag) == 0)
       tags.push_back(tag);
   };
-  for (const Run& run : runs) {
+  for (const TrainingRun& run : runs) {
     for (const std::string& tag : run.headline_tags()) add(run, tag);
   }
 
@@ -77,20 +80,21 @@ std::string overview(RunSpan runs) {
     const std::optional<std::int64_t> step = runs[i].step();
     rows +=
         fmt::format(R"(<tr><td><label><input type="checkbox" id="r{}" checked>{}</label><td>{})", i,
-                    escaped(runs[i].name), step >= 0 ? with_commas(*step) : "");
+                    escaped(runs[i].name), step >= 0 ? detail::with_commas(*step) : "");
     const auto& curves = runs[i].log.curves;
     for (const std::string& tag : tags)
-      rows += "<td>" + (curves.contains(tag) ? metric_text(curves.at(tag).back().value) : "");
+      rows +=
+          "<td>" + (curves.contains(tag) ? detail::metric_text(curves.at(tag).back().value) : "");
   }
   return table("runs", rows);
 }
 
-// The results come first. Those about each stage, and any large group, are folded away.
+// The headline curves come first. The stages' curves, and any large group, are folded away.
 std::string curves(RunSpan runs) {
   constexpr std::size_t most_open = 12;
   std::map<std::string, std::set<std::string>> groups;
   std::vector<std::string> open;
-  for (const Run& run : runs) {
+  for (const TrainingRun& run : runs) {
     for (const auto& [tag, curve] : run.log.curves)
       groups[tag.substr(0, tag.find('/'))].insert(tag);
     for (const std::string& tag : run.headline_tags()) {
@@ -113,7 +117,8 @@ std::string curves(RunSpan runs) {
   return figures(charts) + rest;
 }
 
-// A run that logged no settings differs in none. Older event files have commands in full.
+// A run that logged no settings is left out of the comparison. Secrets are removed here too, since
+// older event files hold commands in full.
 std::string settings_section(RunSpan runs) {
   std::vector<std::size_t> compared;
   std::set<std::string> names;
@@ -148,7 +153,7 @@ std::string settings_section(RunSpan runs) {
 std::string pipelines(RunSpan runs) {
   std::string html;
   for (std::size_t i = 0; i < runs.size(); ++i) {
-    const std::string picture = pipeline_picture(runs[i].log);
+    const std::string picture = detail::pipeline_picture(runs[i].log);
     if (!picture.empty())
       html +=
           fmt::format(R"(<div class="card r{}"><h3>{}</h3>{}</div>)", i, run_key(runs, i), picture);
@@ -163,7 +168,7 @@ std::string images(RunSpan runs) {
     std::size_t shown = 0;
     for (const auto& [tag, image] : runs[i].log.images) {
       const std::optional<std::string> address =
-          shown < most_of_a_run ? image_address(image.bytes) : std::nullopt;
+          shown < most_of_a_run ? detail::image_address(image.bytes) : std::nullopt;
       if (!address) continue;
       ++shown;
       html +=
@@ -177,7 +182,7 @@ std::string images(RunSpan runs) {
 
 std::string damage(RunSpan runs) {
   std::string html;
-  for (const Run& run : runs) {
+  for (const TrainingRun& run : runs) {
     if (!run.log.problems.empty())
       html += "A log of " + escaped(run.name) + " is damaged, so its curves lack a part. ";
   }
@@ -202,10 +207,10 @@ std::string report_page(const std::string& name, const std::string& description,
 {5}{6}{7}{8}<footer>{9}Made by Stoker.</footer>
 </html>
 )",
-                     escaped(name), report_style, style_of_runs(runs.size()), escaped(description),
-                     overview(runs), section("Curves, by step", curves(runs)),
+                     escaped(name), detail::report_style, style_of_runs(runs.size()),
+                     escaped(description), overview(runs), section("Curves, by step", curves(runs)),
                      settings_section(runs), section("Pipeline", pipelines(runs)),
                      section("Images", images(runs)), damage(runs));
 }
 
-}  // namespace stoker::cli
+}  // namespace stoker

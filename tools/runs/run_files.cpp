@@ -1,4 +1,4 @@
-#include "stoker/cli/runs/run_files.h"
+#include "stoker/tools/runs/run_files.h"
 
 #include <algorithm>
 #include <array>
@@ -13,14 +13,14 @@
 #include "stoker/tools/summary/event_fields.h"
 #include "stoker/tools/summary/reader.h"
 
-namespace stoker::cli {
+namespace stoker::detail {
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr std::string_view checkpoint_prefix = "checkpoint-";
 
-// "checkpoint-#.json", for "checkpoint-120.json".
+// Replaces each number by a #: "checkpoint-120.json" gives "checkpoint-#.json".
 std::string pattern_of(std::string_view name) {
   std::string pattern;
   for (const char letter : name) {
@@ -43,8 +43,8 @@ bool is_own_json(const fs::path& file) {
 }
 
 bool is_own_event_file(const fs::path& file) {
-  return detail::is_event_file(file) &&
-         file.filename().native().find(detail::events::own_mark) != std::string::npos;
+  return is_event_file(file) &&
+         file.filename().native().find(events::own_mark) != std::string::npos;
 }
 
 // Weights with neither their JSON nor an optimizer's file are somebody's own copy.
@@ -70,25 +70,25 @@ bool is_for_projector(const fs::path& file) {
          has_near_its_start(file.parent_path() / parts[0], R"("embeddings-0.tsv")");
 }
 
-// One with another name than its run's may have been put there.
+// A network that is not named after its run may have been put there by the user.
 bool is_network_of_run(const fs::path& file) {
   const std::string run = fs::absolute(file).lexically_normal().parent_path().filename();
   const std::string name = file.filename();
   const std::string rest = name.starts_with(run) ? pattern_of(name.substr(run.size())) : "";
-  return (rest == "-#.pb.gz" || rest == "-swa-#.pb.gz") && detail::is_own_network(file);
+  return (rest == "-#.pb.gz" || rest == "-swa-#.pb.gz") && is_own_network(file);
 }
 
 bool is_own(const fs::path& file) {
   std::error_code absent;
   if (!fs::is_regular_file(fs::symlink_status(file, absent))) return false;
   return is_own_event_file(file) || is_part_of_checkpoint(file) || is_for_projector(file) ||
-         is_network_of_run(file) || file.filename() == detail::run_names::claim ||
-         (file.filename() == detail::run_names::finished && fs::is_empty(file, absent));
+         is_network_of_run(file) || file.filename() == run_names::claim ||
+         (file.filename() == run_names::finished && fs::is_empty(file, absent));
 }
 
 }  // namespace
 
-std::vector<fs::path> entries_of(const fs::path& folder) {
+std::vector<fs::path> folder_entries(const fs::path& folder) {
   std::vector<fs::path> entries;
   std::error_code error;
   for (fs::directory_iterator each(folder, error); each != fs::directory_iterator();
@@ -100,17 +100,17 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 }
 
 std::vector<fs::path> event_files(const fs::path& folder) {
-  std::vector<fs::path> files = entries_of(folder);
+  std::vector<fs::path> files = folder_entries(folder);
   std::erase_if(files, [](const fs::path& file) {
     std::error_code absent;
-    return !detail::is_event_file(file) || !fs::is_regular_file(file, absent);
+    return !is_event_file(file) || !fs::is_regular_file(file, absent);
   });
   return files;
 }
 
 std::optional<std::uint64_t> saved_step(const fs::path& folder) {
   std::optional<std::uint64_t> newest;
-  for (const fs::path& file : entries_of(folder)) {
+  for (const fs::path& file : folder_entries(folder)) {
     if (!is_own_json(file)) continue;
     const std::uint64_t step =
         std::strtoull(file.filename().c_str() + checkpoint_prefix.size(), nullptr, 10);
@@ -125,29 +125,28 @@ bool is_own_run(const fs::path& folder) {
 
 bool is_in_progress(const fs::path& folder) {
   const auto is_in_use = [](const fs::path& place) {
-    return detail::FolderLock::is_taken(place) ||
-           std::ranges::any_of(event_files(place), detail::is_locked);
+    return FolderLock::is_taken(place) || std::ranges::any_of(event_files(place), is_locked);
   };
   std::error_code absent;
   const fs::path real = fs::canonical(folder, absent);
   return is_in_use(folder) || is_in_use(folder / "eval") ||
-         (real.filename() == detail::run_names::best && is_in_use(real.parent_path()));
+         (real.filename() == run_names::best && is_in_use(real.parent_path()));
 }
 
 std::vector<fs::path> own_files(const fs::path& folder) {
   std::vector<fs::path> files;
-  for (const fs::path& place : {folder / "eval", folder / detail::run_names::best, folder}) {
+  for (const fs::path& place : {folder / "eval", folder / run_names::best, folder}) {
     std::error_code absent;
     const bool is_another_run = place.filename() == "eval" && saved_step(place);
     if (place != folder && (is_another_run || fs::is_symlink(place, absent))) continue;
-    std::ranges::copy_if(entries_of(place), std::back_inserter(files), is_own);
+    std::ranges::copy_if(folder_entries(place), std::back_inserter(files), is_own);
   }
   return files;
 }
 
 std::uint64_t bytes_below(const fs::path& folder) {
   std::uint64_t bytes = 0;
-  for (const fs::path& entry : entries_of(folder)) {
+  for (const fs::path& entry : folder_entries(folder)) {
     std::error_code gone;
     const fs::file_status status = fs::symlink_status(entry, gone);
     const std::uint64_t size = fs::is_regular_file(status) ? fs::file_size(entry, gone) : 0;
@@ -156,4 +155,4 @@ std::uint64_t bytes_below(const fs::path& folder) {
   return bytes;
 }
 
-}  // namespace stoker::cli
+}  // namespace stoker::detail

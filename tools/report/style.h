@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace stoker::cli {
+namespace stoker::detail {
 
 /// Each run's parts get their `--run` colour from rules that the page adds.
 inline constexpr std::string_view report_style = R"css(
@@ -58,4 +58,4 @@ svg .y { text-anchor: end; dominant-baseline: middle; }
 .queue i i { background: var(--fill); }
 )css";
 
-}  // namespace stoker::cli
+}  // namespace stoker::detail

@@ -1,4 +1,4 @@
-#include "stoker/cli/doctor/problems.h"
+#include "stoker/tools/doctor/problems.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -7,10 +7,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "stoker/cli/tables.h"
+#include "stoker/tools/wording.h"
 
-namespace stoker::cli {
+namespace stoker {
 namespace {
+
+using detail::counted;
 
 // scripts/libtorch_variant.sh chooses by the same figures.
 struct CudaNeeds {
@@ -27,7 +29,7 @@ std::int64_t major_of(const std::string& version) {
 
 class Examination {
  public:
-  Examination(const Survey& survey, const Intent& intent)
+  Examination(const MachineSurvey& survey, const IntendedRun& intent)
       : survey_(survey),
         graphics_(survey.graphics),
         trainer_(survey.trainer),
@@ -37,14 +39,14 @@ class Examination {
         clones_(intent.num_clones * intent.worker_replicas),
         gpus_(usable_gpus(survey)) {}
 
-  std::vector<Problem> problems() && {
+  std::vector<MachineProblem> problems() && {
     check_trainer();
-    // Each of these would also show as the next one's problem.
+    // A failure of one of these checks would also fail the next, so only the first is reported.
     if (check_driver() && check_cards() && trainer_.present) check_cuda();
     check_clones();
     check_mpi();
     check_cpu();
-    std::ranges::stable_partition(problems_, &Problem::matters);
+    std::ranges::stable_partition(problems_, &MachineProblem::matters);
     return std::move(problems_);
   }
 
@@ -65,7 +67,7 @@ class Examination {
   }
 
   bool check_driver() {
-    if (gpus_ > 0) return true;  // A kernel has run.
+    if (gpus_ > 0) return true;  // A kernel has run, so the driver works.
     if (!graphics_.failure.empty()) {
       problems_.push_back({"nvidia-smi fails: " + graphics_.failure,
                            "If there is a card: restart the machine after an update of the driver, "
@@ -91,13 +93,13 @@ class Examination {
     return false;
   }
 
-  // Whether any could serve.
+  // Returns whether any card is new enough.
   bool check_cards() {
-    const auto too_old = [&](const Card& card) {
+    const auto too_old = [&](const GraphicsCard& card) {
       return card.compute_capability > 0 && card.compute_capability < needs_.compute_capability;
     };
     old_cards_ = std::ranges::count_if(graphics_.cards, too_old);
-    for (const Card& card : graphics_.cards) {
+    for (const GraphicsCard& card : graphics_.cards) {
       if (!too_old(card)) continue;
       problems_.push_back(
           {fmt::format(
@@ -120,7 +122,7 @@ class Examination {
                            true});
       return;
     }
-    const Cuda& cuda = *trainer_.cuda;
+    const CudaSurvey& cuda = *trainer_.cuda;
     if (!cuda.failure.empty()) {
       problems_.push_back({"The trainer fails as it starts CUDA: " + cuda.failure,
                            "See that LD_LIBRARY_PATH names no other CUDA than libtorch's, and run "
@@ -134,7 +136,7 @@ class Examination {
     }
   }
 
-  void check_gpus_in(const Cuda& cuda) {
+  void check_gpus_in(const CudaSurvey& cuda) {
     for (std::size_t gpu = 0; gpu < cuda.faults.size() && cuda.faults.size() - gpus_ > old_cards_;
          ++gpu) {
       const std::string& fault = cuda.faults[gpu];
@@ -206,25 +208,25 @@ class Examination {
     }
   }
 
-  Survey survey_;
-  Graphics graphics_;
-  TrainerProgram trainer_;
-  Intent intent_;
+  MachineSurvey survey_;
+  GraphicsSurvey graphics_;
+  TrainerSurvey trainer_;
+  IntendedRun intent_;
   CudaNeeds needs_;
   std::size_t clones_;
   std::size_t gpus_;
   std::size_t old_cards_ = 0;
-  std::vector<Problem> problems_;
+  std::vector<MachineProblem> problems_;
 };
 
 }  // namespace
 
-std::size_t usable_gpus(const Survey& survey) {
+std::size_t usable_gpus(const MachineSurvey& survey) {
   return survey.trainer.cuda ? std::ranges::count(survey.trainer.cuda->faults, "") : 0;
 }
 
-std::vector<Problem> find_problems(const Survey& survey, const Intent& intent) {
+std::vector<MachineProblem> find_problems(const MachineSurvey& survey, const IntendedRun& intent) {
   return Examination(survey, intent).problems();
 }
 
-}  // namespace stoker::cli
+}  // namespace stoker

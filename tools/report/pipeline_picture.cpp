@@ -1,4 +1,4 @@
-#include "stoker/cli/report/pipeline_picture.h"
+#include "stoker/tools/report/pipeline_picture.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,11 +7,11 @@
 
 #include <fmt/format.h>
 
-#include "stoker/cli/report/html.h"
-#include "stoker/cli/tables.h"
 #include "stoker/pipeline/io/text.h"
+#include "stoker/tools/report/html.h"
+#include "stoker/tools/wording.h"
 
-namespace stoker::cli {
+namespace stoker::detail {
 namespace {
 
 struct StageMeans {
@@ -22,10 +22,10 @@ struct StageMeans {
 };
 
 // Each point stands for the steps since the one before. The first has the start-up in it.
-std::optional<double> mean_of(const detail::RunLog& log, const std::string& tag) {
+std::optional<double> mean_of(const RunLog& log, const std::string& tag) {
   const auto found = log.curves.find(tag);
   if (found == log.curves.end()) return std::nullopt;
-  const std::vector<detail::CurvePoint>& curve = found->second;
+  const std::vector<CurvePoint>& curve = found->second;
   double sum = 0;
   double steps = 0;
   for (std::size_t i = 1; i < curve.size(); ++i) {
@@ -38,7 +38,7 @@ std::optional<double> mean_of(const detail::RunLog& log, const std::string& tag)
 }
 
 // A run that was resumed with other flags can have had other stages before.
-std::vector<StageMeans> stages_in(const detail::RunLog& log) {
+std::vector<StageMeans> stages_in(const RunLog& log) {
   constexpr std::string_view prefix = "work/";
   std::vector<StageMeans> stages;
   const auto waits = log.curves.find("wait/input");
@@ -57,7 +57,7 @@ std::vector<StageMeans> stages_in(const detail::RunLog& log) {
 }
 
 // None that the run has gone on from.
-std::string text_in(const detail::RunLog& log, const std::string& tag) {
+std::string text_in(const RunLog& log, const std::string& tag) {
   const bool is_current =
       log.texts.contains(tag) && log.texts.at(tag).step == log.curves.at("wait/input").back().step;
   return is_current ? std::string(detail::trim(log.texts.at(tag).bytes)) : "";
@@ -79,7 +79,7 @@ const StageMeans& bottleneck_of(const std::vector<StageMeans>& stages, const std
 
 }  // namespace
 
-std::string pipeline_picture(const detail::RunLog& log) {
+std::string pipeline_picture(const RunLog& log) {
   const std::vector<StageMeans> stages = stages_in(log);
   if (stages.empty()) return "";
   const Verdict verdict{text_in(log, "verdict/bottleneck"), text_in(log, "verdict/evidence"),
@@ -105,4 +105,4 @@ std::string pipeline_picture(const detail::RunLog& log) {
   return fmt::format(R"(<ol class="pipeline">{}</ol><p>{}</p>)", html, escaped(words));
 }
 
-}  // namespace stoker::cli
+}  // namespace stoker::detail
