@@ -8,23 +8,12 @@
 namespace stoker::c {
 
 inline DLDataType dlpack_type(DType dtype) {
-  DLDataTypeCode code = kDLFloat;
-  switch (dtype) {
-    case DType::uint8:
-      code = kDLUInt;
-      break;
-    case DType::int32:
-    case DType::int64:
-      code = kDLInt;
-      break;
-    case DType::bfloat16:
-      code = kDLBfloat;
-      break;
-    case DType::float16:
-    case DType::float32:
-    case DType::float64:
-      break;
-  }
+  constexpr int boolean = 6;  // kDLBool, which DLPack has from 0.8.
+  const DTypeKind kind = kind_of(dtype);
+  int code = kDLUInt;  // A string is given as its bytes.
+  if (kind == DTypeKind::boolean) code = boolean;
+  if (kind == DTypeKind::signed_integer) code = kDLInt;
+  if (kind == DTypeKind::floating) code = dtype == DType::bfloat16 ? kDLBfloat : kDLFloat;
   return {.code = static_cast<std::uint8_t>(code),
           .bits = static_cast<std::uint8_t>(8 * size_of(dtype)),
           .lanes = 1};

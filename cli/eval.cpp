@@ -13,6 +13,7 @@
 #include "stoker/cli/training/placement_flags.h"
 #include "stoker/cli/training/worker_launcher.h"
 #include "stoker/pipeline/input/slim.h"
+#include "stoker/pipeline/lc0/format.h"
 #include "stoker/tools/bench/statistics_json.h"
 #include "stoker/trainer/lc0/plan.h"
 #include "stoker/trainer/plan.h"
@@ -91,7 +92,8 @@ class Eval final : public Command {
  public:
   std::string description() const override {
     return "Scores a checkpoint on every example once. The model, the recipe and the image size\n"
-           "come from the checkpoint, unless flags say otherwise. Of the run's own data it scores\n"
+           "come from the checkpoint, unless flags say otherwise. Of the run's own data it "
+           "scores\n"
            "what the run held out. With --dataset_dir it takes the place of TF-Slim's\n"
            "eval_image_classifier.py.\n\n"
            "  stoker eval --data=flowers-test/ --checkpoint_path=runs/resnet18-1\n"
@@ -132,7 +134,7 @@ class Eval final : public Command {
     if (!cfg_.empty())
       return scoring_of(lc0::plan_evaluation(request, lc0::read_config(cfg_).task));
     const std::shared_ptr<const Catalog> data = find_if_plain(request.input);
-    if (data && data->info().encoding == Encoding::lc0)
+    if (data && stoker::lc0::is_chunks(data->info()))
       return scoring_of(lc0::plan_evaluation(request));
     return scoring_of(plan_evaluation(request, data));
   }

@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include "stoker/cli/tables.h"
+#include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/input/recipe.h"
 #include "stoker/pipeline/input/transform.h"
 #include "stoker/pipeline/layout/class_names.h"
@@ -34,6 +35,15 @@ Json to_json(const CacheStatistics& cache) {
           {"bytes", cache.bytes},
           {"image_size", cache.image_size},
           {"problem", cache.problem.empty() ? Json() : Json(cache.problem)}};
+}
+
+// The format, and the fields that were taken for the image and the label unless they are its usual.
+std::string format_words(const DataInfo& info) {
+  std::string words = info.format;
+  if (!info.has(Role::image) || !info.has(Role::label)) return words;
+  if (!info.image_field.empty()) words += fmt::format(", image from '{}'", info.image_field);
+  if (!info.label_field.empty()) words += fmt::format(", label from '{}'", info.label_field);
+  return words;
 }
 
 }  // namespace
@@ -90,14 +100,15 @@ std::string classes_words(std::uint64_t classes, std::span<const std::string> na
 std::string describe(const Catalog& data, const InputOptions& options,
                      const std::optional<DatasetStats>& stats) {
   const DataInfo& info = data.info();
-  const bool chunks = info.encoding == Encoding::lc0;
+  // A preset may sample its records, so their number would mislead.
+  const bool has_preset = detail::preset_for(info) != nullptr;
   std::string text;
   if (const std::string splits = data.layout().splits_read(); !splits.empty())
     text = fmt::format("split{} {}, ", splits.find(", ") == std::string::npos ? "" : "s", splits);
   const auto records = stats ? stats->records : detail::known_records(options, data);
-  if (records && !chunks) text += counted(*records, "record") + " in ";
-  text +=
-      fmt::format("{} ({})", counted(data.files().size(), chunks ? "chunk" : "file"), info.format);
+  if (records && !has_preset) text += counted(*records, "record") + " in ";
+  text += fmt::format("{} ({})", counted(data.files().size(), std::string(data.file_noun())),
+                      format_words(info));
 
   const std::vector<std::string> names =
       detail::names_after_offset(info.class_names, options.labels_offset);
@@ -112,11 +123,8 @@ std::string describe(const Catalog& data, const InputOptions& options,
 std::string describe(const Input& input, const std::optional<DatasetStats>& stats) {
   const DataInfo& info = input.data->info();
   const std::string data = describe(*input.data, input.options, stats);
-  if (info.encoding == Encoding::lc0) {
-    const std::uint32_t one_in = *input.options.lc0.down_sample;
-    return fmt::format("{}, keeping {}", data,
-                       one_in == 1 ? "every record" : "one record in " + with_commas(one_in));
-  }
+  if (const detail::FormatPreset* preset = detail::preset_for(info))
+    return fmt::format("{}, {}", data, preset->words(input.options));
   const Shape& shape = input.fields.front().shape;
   const bool fixed = std::ranges::find(shape, Field::varies) == shape.end();
   std::string made = input.options.preprocessing_name + (fixed ? " " + to_string(shape) : "");
@@ -124,7 +132,13 @@ std::string describe(const Input& input, const std::optional<DatasetStats>& stat
     made.clear();
     for (const Field& field : input.fields) made += (made.empty() ? "" : ", ") + field.name;
   }
-  return fmt::format("{}, as {}, with {}", data, made, detail::augmentation_words(input.options));
+  const InputOptions& options = input.options;
+  std::string text =
+      fmt::format("{}, as {}, with {}", data, made, detail::augmentation_words(options));
+  if (!options.is_training) return text;
+  if (!options.class_weights.empty()) text += ", drawn by class weights " + options.class_weights;
+  if (options.num_repeats > 1) text += fmt::format(", each {} times", options.num_repeats);
+  return text;
 }
 
 void notice_data(const Input& input) {

@@ -11,6 +11,7 @@
 #include "stoker/cli/training/train_flags.h"
 #include "stoker/cli/training/worker_launcher.h"
 #include "stoker/pipeline/input/slim.h"
+#include "stoker/pipeline/lc0/format.h"
 #include "stoker/trainer/plan.h"
 
 namespace stoker::cli {
@@ -82,7 +83,7 @@ class Train final : public Command {
     if (workers.is_chief())
       request.on_notice = [](const std::string& text) { notice("Note: " + text); };
     const auto data = lc0_.cfg.empty() ? find_data(request.input) : nullptr;
-    if (!data || data->info().encoding == Encoding::lc0)
+    if (!data || stoker::lc0::is_chunks(data->info()))
       return lc0_job(flags, lc0_.config(flags, request), lc0_.output);
     if (!lc0_.output.empty())
       throw ConfigError("--output is for Lc0 networks. A classifier is in --train_dir.");

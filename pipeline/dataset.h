@@ -9,11 +9,13 @@
 
 #include "stoker/pipeline/core/batch.h"
 #include "stoker/pipeline/core/catalog.h"
-#include "stoker/pipeline/dataset/cache/cache.h"
+#include "stoker/pipeline/dataset/cache.h"
+#include "stoker/pipeline/dataset/operation.h"
 #include "stoker/pipeline/image/mixing.h"
 #include "stoker/pipeline/image/recipe.h"
 #include "stoker/pipeline/transform.h"
 #include "stoker/runtime/flow.h"
+#include "stoker/runtime/sampler.h"
 
 namespace stoker {
 
@@ -26,7 +28,7 @@ struct BucketOptions {
   std::vector<std::int64_t> boundaries;
   /// Whose first varying axis is the length. By default the first field that has one.
   std::string field;
-  /// In place of `field`, for a transform of your own. It gets one call at a time.
+  /// In place of `field`, a length that follows from the record. It gets one call at a time.
   std::function<std::int64_t(const Record&)> length;
 };
 
@@ -61,6 +63,9 @@ class Dataset {
   /// Permutes all the records afresh each epoch. Files of records take a pass to index, and then 16
   /// bytes a record. Throws ConfigError unless it is the first verb, and the catalog `can_permute`.
   Dataset shuffle_globally(std::optional<std::uint64_t> seed = {}) &&;
+  /// Draws each epoch's records by a sampler, such as `weighted` or `repeated`, in place of a
+  /// shuffle. Records are numbered in their stored order. It needs what `shuffle_globally` does.
+  Dataset sample(std::shared_ptr<const Sampler> sampler, std::optional<std::uint64_t> seed = {}) &&;
   /// Keeps up to `capacity` records ready at this point.
   Dataset prefetch(std::size_t capacity) &&;
   /// Keeps the records for which `keep` is true. It is called from many threads at once.
@@ -102,7 +107,7 @@ class Dataset {
   bool changes_records() const;
   detail::Records begin(bool defers, bool memory_is_taken) &&;
   Flow<Record> build(const std::optional<ShareOptions>& share,
-                     const std::shared_ptr<detail::ImageCache>& cache) &&;
+                     const std::shared_ptr<detail::CachingTransform>& cache) &&;
 
   std::shared_ptr<const Catalog> catalog_;
   SourceOptions options_;
@@ -127,8 +132,19 @@ struct WeightedDataset {
 /// it.
 class Samples {
  public:
+  /// Adds an operation on the samples' fields. The transform and all its operations run as one, on
+  /// each sample in turn. Throws ConfigError if the operation does not suit the fields.
+  ///
+  ///     stoker::read("flowers/").map(stoker::image::none())
+  ///         .map(stoker::keep_if("image", is_not_blank))
+  ///         .map(stoker::image::preprocess(stoker::image::imagenet_train()))
+  Samples map(std::shared_ptr<const Operation> operation) &&;
+
+  /// The fields that the samples have so far.
+  Schema schema() const;
+
   /// Mixes each image with the one before it in its clone's batch, and the first with the last. It
-  /// needs a recipe, or `image::labelled`, whose images have one size.
+  /// needs the fields `image`, of one size, and `label`, and follows all operations.
   ///
   /// Batches gain `second_label` (int64), the other image's, and `label_weight` (float32), the
   /// share of the image that `label` stands for.
@@ -150,14 +166,17 @@ class Samples {
   friend class Dataset;
   Samples(Dataset records, std::shared_ptr<const Transform> transform, MapOptions options);
 
-  void add_buckets(std::size_t global_batch);
+  void add_buckets(const FieldMeasure& measure, std::size_t global_batch);
+  void make_samples_early(std::size_t steps);
+  void compile(std::size_t global_batch);
   Flow<Batch> build(std::size_t size, const BatchOptions& options,
                     const std::optional<ShareOptions>& share) &&;
 
   Dataset records_;
   std::shared_ptr<const Transform> transform_;
   MapOptions options_;
-  std::optional<image::MixOptions> mix_;
+  std::vector<std::shared_ptr<const Operation>> operations_;
+  std::function<Flow<Batch>(Flow<Batch>, const Schema&, std::size_t num_clones)> after_batching_;
   std::optional<BucketOptions> buckets_;
   std::size_t num_clones_ = 1;
 };

@@ -8,21 +8,30 @@
 
 namespace stoker {
 
-/// Takes features from tf.Examples and tf.SequenceExamples, or files from WebDataset samples. Each
-/// becomes the field of its name. `specification` is a list of `name:type[shape]=default`:
+/// Takes fields from records: features of tf.Examples and tf.SequenceExamples, files of WebDataset
+/// samples and values in their JSON, or those of any other `RecordParser`. Each keeps its name.
+/// `specification` is a list of `name:type[shape] pad P=default`:
 ///
-///     "fare:float32=0, tokens:int64[?], boxes:float32[?,4]=[], caption:bytes, jpg:image"
+///     "fare:float32=0, tokens:int32[?] pad -100, boxes:float32[?,4]=[], txt:string, jpg:image"
 ///
-/// The types are int64, float32, bytes, and image, which `recipe` decodes. With no shape a feature
-/// has one value, and `?` is an axis that varies: see `Field::varies`. A feature list's first axis
-/// is its steps. A record that lacks a feature with no default is a bad one.
+/// The types are bool, the integers, the floats, string (UTF-8), bytes, and image, which `recipe`
+/// decodes. With no shape a feature has one value, and `?` is an axis that varies: see
+/// `Field::varies`. A feature list's first axis is its steps. A record is a bad one if it lacks a
+/// feature that has no default, or has a number that does not fit its type.
 ///
 /// Throws ConfigError for a specification that it cannot read.
 std::shared_ptr<const Transform> features(std::string_view specification,
                                           image::Recipe recipe = image::none());
 
-/// Gives records as they are stored: a .npy file's rows as their own fields, a line as the field
-/// `text`, and any other record as the field `bytes`. Those two are uint8, and vary in length.
+/// Gives records as they are stored: a .npy file's rows and those of a format of your own as their
+/// own fields, a line as the field `text`, and any other record as the field `bytes`. Those two are
+/// uint8, and vary in length.
 std::shared_ptr<const Transform> as_stored();
+
+namespace detail {
+/// Gives `RecordParser::default_fields`. It is `as_stored`, but for a tar, whose files it gives
+/// apart.
+std::shared_ptr<const Transform> default_fields();
+}  // namespace detail
 
 }  // namespace stoker

@@ -13,7 +13,8 @@
 #include "stoker/pipeline/core/batch.h"
 #include "stoker/pipeline/core/catalog.h"
 #include "stoker/pipeline/core/defaulted.h"
-#include "stoker/pipeline/dataset/cache/cache.h"
+#include "stoker/pipeline/dataset/cache.h"
+#include "stoker/pipeline/dataset/operation.h"
 #include "stoker/pipeline/image/operations.h"
 #include "stoker/pipeline/image/recipe.h"
 #include "stoker/pipeline/lc0/options.h"
@@ -46,7 +47,7 @@ struct InputOptions {
   /// read. A record's side is the same whatever the seed.
   double validation_split = 0;
   /// What decides the side of a record in a shard, beside its place there: the shard's "content",
-  /// which is the default, or its "name". Image files and Lc0 chunks go by their names.
+  /// which is the default, or its "name". Files that are held out whole go by their names.
   std::string split_by;
   /// See `OpenOptions`.
   std::string format;
@@ -155,6 +156,20 @@ struct InputOptions {
 
   /// For Leela Chess Zero's chunks, which take none of the settings for images.
   lc0::DataOptions lc0;
+
+  /// See `OpenOptions`.
+  std::string image_field;
+  std::string label_field;
+  /// When training, draws the records with replacement, so that each class comes equally often
+  /// ("balanced"), or in proportion to a list such as "1,1,2". An epoch keeps its length.
+  std::string class_weights;
+  /// When training, gives each record that is drawn this many times in a row, each time with its
+  /// own augmentation. An epoch keeps its length, and so reaches fewer records.
+  std::size_t num_repeats = 1;
+
+  /// These two have no flag. See `OpenOptions::formats`, and `Samples::map`.
+  std::vector<const Format*> formats;
+  std::vector<std::shared_ptr<const Operation>> operations;
 };
 
 /// A pipeline that is ready to start: `std::move(input.batches).start(input.run)`.
@@ -166,9 +181,9 @@ struct Input {
   /// The options, with the choices filled in that were left to the defaults or to the data.
   InputOptions options;
   std::shared_ptr<const Catalog> data;
-  /// `image`, `label`, and then those of `Samples::mix` if it is on. For Lc0's chunks, those of
-  /// `lc0::positions`, and for other data those of `features` or `as_stored`.
-  std::vector<Field> fields;
+  /// `image`, `label`, and then those of `Samples::mix` if it is on. For other data, those of
+  /// `features`, or of its format. Any `operations` have had their effect.
+  Schema fields;
   /// What the consumer has left to do to `image`, where `output_dtype` is uint8.
   std::optional<image::Normalize> normalize;
   /// For its statistics, if `options.cache` asked for one.
@@ -215,7 +230,7 @@ DatasetStats count_dataset(const InputOptions& options, const std::shared_ptr<co
 std::optional<std::uint64_t> known_records(const InputOptions& options, const Catalog& data);
 
 /// Makes one pass if it must, and steps over the payloads of large records. It calls `meanwhile`,
-/// if that is set, several times a second. Lc0 records are counted before sampling.
+/// if that is set, several times a second. Records are counted before any sampling.
 std::uint64_t count_records(const InputOptions& options, const Catalog& data, const RunOptions& run,
                             const std::function<void()>& meanwhile = nullptr);
 

@@ -1,6 +1,6 @@
 stoker_library(runtime
   SOURCES
-    buffer.cpp error.cpp machine.cpp statistics.cpp trace.cpp
+    buffer.cpp error.cpp machine.cpp sampler.cpp statistics.cpp trace.cpp
     messages/units.cpp messages/utf8.cpp
     scheduler/arena.cpp scheduler/fork.cpp scheduler/graph.cpp scheduler/node.cpp
     scheduler/side_thread.cpp scheduler/thread_usage.cpp
@@ -10,7 +10,7 @@ stoker_library(runtime
     state/progress.cpp state/shuffle_position_log.cpp state/state.cpp
   HEADERS
     buffer.h byte_size.h context.h error.h flow.h identity.h live_queue.h machine.h operator.h
-    options.h random.h replica_group.h source.h sources.h statistics.h stream.h trace.h
+    options.h random.h replica_group.h sampler.h source.h sources.h statistics.h stream.h trace.h
     scheduler/chunk.h scheduler/stage.h scheduler/stage_queue.h stages/batch_stage.h
     stages/blueprint.h stages/chain.h stages/empty_output_guard.h stages/epoch_lists.h
     stages/index_stage.h stages/interleave_stage.h stages/live_stage.h stages/map_stage.h

@@ -13,8 +13,11 @@ struct Identity {
   std::uint32_t file = 0;
   std::uint64_t epoch = 0;
   std::uint64_t record = 0;
-  /// Tells apart the elements that one-to-many stages made of one record.
+  /// Tells apart the elements that one-to-many stages made of one record, or a sampler's draws.
   std::uint64_t part = 0;
+
+  /// The `part` of a sampler's draw is its position with these bits set.
+  static constexpr std::uint64_t drawn = std::uint64_t{0xFFFF} << 48U;
 
   auto operator<=>(const Identity&) const = default;
 };

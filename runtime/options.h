@@ -15,6 +15,7 @@
 
 namespace stoker {
 
+class Sampler;
 class Trace;
 
 /// Leaves a speed setting to Stoker.
@@ -38,6 +39,8 @@ struct SourceOptions {
   /// How many reads run at once.
   std::size_t num_readers = automatic;
   Execution execution = Execution::adaptive;
+  /// For an indexed source: chooses the records, in place of their order. See sampler.h.
+  std::shared_ptr<const Sampler> sampler;
 };
 
 struct MapOptions {

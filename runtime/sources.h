@@ -19,6 +19,7 @@ template <class User>
 auto from_files(std::shared_ptr<User> source, const SourceOptions& options = {}) {
   using T = User::Output;
   if (!source) throw ConfigError("the source is null");
+  if (options.sampler) throw ConfigError("a sampler needs a source with random access");
   auto blueprint = detail::Blueprint::for_source(options, /*indexed=*/false);
   auto reads = std::make_unique<detail::ReadStage<T>>(std::move(source), options);
   auto turns = std::make_unique<detail::InterleaveStage<T>>(*reads, options);
@@ -31,7 +32,7 @@ template <class User>
 auto from_index(std::shared_ptr<User> source, const SourceOptions& options = {}) {
   if (!source) throw ConfigError("the source is null");
   const std::shared_ptr<IndexedSource<typename User::Output>> indexed = std::move(source);
-  auto indices = std::make_unique<detail::IndexStage>(indexed, options.num_epochs);
+  auto indices = std::make_unique<detail::IndexStage>(indexed, options);
   return detail::flow_of(
       detail::Chain<std::uint64_t>::from(detail::Blueprint::for_source(options, /*indexed=*/true),
                                          std::move(indices))

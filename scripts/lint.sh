@@ -32,9 +32,13 @@ check() {
   "$@" || failed+=("$1")
 }
 
+includes() { python -B scripts/check_includes.py "$@"; }
 clang_tidy() { python -B scripts/tidy.py "$@"; }
 
-if ((${#cpp[@]} > 0)); then check clang-format --dry-run --Werror "${cpp[@]}"; fi
+if ((${#cpp[@]} > 0)); then
+  check clang-format --dry-run --Werror "${cpp[@]}"
+  check includes "${cpp[@]}"
+fi
 if ((${#shell[@]} > 0)); then check shellcheck "${shell[@]}"; fi
 if ((${#python[@]} > 0)); then
   check ruff check --quiet "${python[@]}"

@@ -25,6 +25,7 @@
 #include "stoker/pipeline/formats/example.h"
 #include "stoker/pipeline/image/detail/boxes.h"
 #include "stoker/pipeline/io/byte_reader.h"
+#include "stoker/pipeline/lc0/format.h"
 #include "stoker/pipeline/lc0/stored_record.h"
 #include "stoker/runtime/machine.h"
 
@@ -108,7 +109,7 @@ void inflate_files(Seconds duration, const std::string& pattern, double records_
   std::vector<Gzipped> files;
   const auto data = open_data(std::span(&pattern, 1));
   for (const DataFile& file : data->files()) {
-    files.push_back(data->info().encoding == Encoding::lc0 ? load_chunk(file) : load(file.path));
+    files.push_back(stoker::lc0::is_chunks(data->info()) ? load_chunk(file) : load(file.path));
   }
   report(duration, [&] {
     const std::shared_ptr<libdeflate_decompressor> inflater(libdeflate_alloc_decompressor(),

@@ -1,5 +1,6 @@
 #include "stoker/pipeline/core/array.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -14,16 +15,26 @@ namespace {
 struct DTypeFacts {
   std::string_view name;
   std::size_t size;
+  DTypeKind kind;
 };
 
 // In the order of the enumeration.
-constexpr std::array<DTypeFacts, 7> dtypes{{{"uint8", 1},
-                                            {"int32", 4},
-                                            {"int64", 8},
-                                            {"float32", 4},
-                                            {"float64", 8},
-                                            {"float16", 2},
-                                            {"bfloat16", 2}}};
+constexpr auto dtypes = std::to_array<DTypeFacts>({
+    {"uint8", 1, DTypeKind::unsigned_integer},
+    {"int32", 4, DTypeKind::signed_integer},
+    {"int64", 8, DTypeKind::signed_integer},
+    {"float32", 4, DTypeKind::floating},
+    {"float64", 8, DTypeKind::floating},
+    {"float16", 2, DTypeKind::floating},
+    {"bfloat16", 2, DTypeKind::floating},
+    {"bool", 1, DTypeKind::boolean},
+    {"int8", 1, DTypeKind::signed_integer},
+    {"int16", 2, DTypeKind::signed_integer},
+    {"uint16", 2, DTypeKind::unsigned_integer},
+    {"uint32", 4, DTypeKind::unsigned_integer},
+    {"uint64", 8, DTypeKind::unsigned_integer},
+    {"string", 1, DTypeKind::string},
+});
 
 }  // namespace
 
@@ -31,8 +42,18 @@ std::size_t size_of(DType dtype) {
   return dtypes.at(static_cast<std::size_t>(dtype)).size;
 }
 
+DTypeKind kind_of(DType dtype) {
+  return dtypes.at(static_cast<std::size_t>(dtype)).kind;
+}
+
 std::string_view to_string(DType dtype) {
   return dtypes.at(static_cast<std::size_t>(dtype)).name;
+}
+
+std::optional<DType> dtype_named(std::string_view name) {
+  const auto* found = std::ranges::find(dtypes, name, &DTypeFacts::name);
+  if (found == dtypes.end()) return std::nullopt;
+  return static_cast<DType>(found - dtypes.begin());
 }
 
 std::string to_string(const Shape& shape) {

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,27 +18,45 @@
 namespace stoker {
 
 /// Later releases may add types.
-enum class DType : std::uint8_t { uint8, int32, int64, float32, float64, float16, bfloat16 };
+enum class DType : std::uint8_t {
+  uint8,
+  int32,
+  int64,
+  float32,
+  float64,
+  float16,
+  bfloat16,
+  boolean,
+  int8,
+  int16,
+  uint16,
+  uint32,
+  uint64,
+  /// Text in UTF-8. An element is one byte, so the last axis is a string's length.
+  string,
+};
+
+/// How the bits of a type are read, for the array libraries that describe a type so.
+enum class DTypeKind : std::uint8_t { boolean, signed_integer, unsigned_integer, floating, string };
 
 std::size_t size_of(DType dtype);
-/// NumPy's name: "float32".
+DTypeKind kind_of(DType dtype);
+/// NumPy's name, such as "float32" or "bool", or else "string".
 std::string_view to_string(DType dtype);
+/// The type of that name, if there is one.
+std::optional<DType> dtype_named(std::string_view name);
 
 template <class T>
 constexpr DType dtype_of() {
   using Plain = std::remove_const_t<T>;
-  if constexpr (std::is_same_v<Plain, std::uint8_t>) {
-    return DType::uint8;
-  } else if constexpr (std::is_same_v<Plain, std::int32_t>) {
-    return DType::int32;
-  } else if constexpr (std::is_same_v<Plain, std::int64_t>) {
-    return DType::int64;
-  } else if constexpr (std::is_same_v<Plain, float>) {
-    return DType::float32;
-  } else {
-    static_assert(std::is_same_v<Plain, double>, "no DType stands for this type");
-    return DType::float64;
-  }
+  static_assert(std::is_arithmetic_v<Plain> && sizeof(Plain) <= 8, "no DType stands for this type");
+  using enum DType;
+  if constexpr (std::is_same_v<Plain, bool>) return boolean;
+  if constexpr (std::is_same_v<Plain, char>) return string;
+  if constexpr (std::is_floating_point_v<Plain>) return sizeof(Plain) == 4 ? float32 : float64;
+  constexpr auto integers = std::is_signed_v<Plain> ? std::array{int8, int16, int32, int64}
+                                                    : std::array{uint8, uint16, uint32, uint64};
+  return integers[std::countr_zero(sizeof(Plain))];
 }
 
 using Shape = std::vector<std::int64_t>;
@@ -75,18 +96,6 @@ class Array {
   DType dtype_ = DType::uint8;
   Shape shape_{0};
   Buffer buffer_;
-};
-
-/// One field of a sample.
-struct Field {
-  /// Marks an axis whose length differs between samples. A batch pads such a field with zeros to
-  /// its largest sample, and gains the int64 field `<name>_shape` with each row's true shape.
-  static constexpr std::int64_t varies = -1;
-
-  std::string name;
-  DType dtype = DType::float32;
-  /// Of one sample, so without the batch's axis. Empty for a scalar.
-  Shape shape;
 };
 
 /// Arrays by name.

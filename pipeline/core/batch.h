@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "stoker/pipeline/core/array.h"
+#include "stoker/pipeline/core/schema.h"
 #include "stoker/runtime/error.h"
 #include "stoker/runtime/identity.h"
 
@@ -20,7 +20,7 @@ struct RowOrigin {
   Identity identity;
   std::uint64_t offset = 0;
 };
-class BatchAssembler;
+class Collator;
 }  // namespace detail
 
 /// Named arrays whose first axis is the row.
@@ -62,7 +62,7 @@ class Batch {
   Batch part(std::size_t index, std::size_t count) const;
 
  private:
-  friend class detail::BatchAssembler;
+  friend class detail::Collator;
   const detail::RowOrigin& origin(std::size_t row) const;
 
   std::size_t size_ = 0;

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "stoker/pipeline/core/data_layout.h"
+#include "stoker/pipeline/core/encoding.h"
 #include "stoker/pipeline/core/open_options.h"
-#include "stoker/pipeline/core/record.h"
 #include "stoker/runtime/error.h"
 #include "stoker/runtime/identity.h"
 
@@ -34,7 +34,8 @@ struct DataFile {
 };
 
 /// A data set that has been found: its files and its format. It never changes, so any number of
-/// threads and pipelines may share it. It is not for deriving from: see `from_records`.
+/// threads and pipelines may share it. A format of your own gets one from `open_framed`, and a
+/// source of your own from `from_records`.
 class Catalog : public std::enable_shared_from_this<Catalog> {
  public:
   Catalog(const Catalog&) = delete;
@@ -64,6 +65,13 @@ class Catalog : public std::enable_shared_from_this<Catalog> {
   /// Whether any record can be reached without those before it. See `Dataset::shuffle_globally`.
   virtual bool can_permute() const { return false; }
 
+  /// Whether it is several data sets, mixed or joined.
+  virtual bool has_parts() const { return false; }
+  /// "none", "gzip", "zlib" or "zstd". Empty for a file that is empty or cannot be read.
+  virtual std::string_view compression(std::size_t file) const;
+  /// What its files are called in messages.
+  virtual std::string_view file_noun() const { return "file"; }
+
   /// No part of the interface: a `Dataset` reads it.
   virtual detail::Records read(const detail::ReadPlan& plan) const = 0;
 
@@ -72,6 +80,8 @@ class Catalog : public std::enable_shared_from_this<Catalog> {
 
   DataInfo info_;
   std::vector<DataFile> files_;
+  /// False where the records can have no labels, which the fingerprint then leaves out.
+  bool may_have_labels_ = true;
 
  private:
   friend struct detail::CatalogAccess;

@@ -25,6 +25,8 @@ struct CatalogAccess {
   static DataLayout& layout(const Catalog& data) { return fresh(data).layout_; }
   /// Its `open` is empty unless the catalog was found by patterns.
   static const Origin& origin(const Catalog& data) { return *data.origin_; }
+  static DataInfo& info(const Catalog& data) { return fresh(data).info_; }
+  static bool may_have_labels(const Catalog& data) { return data.may_have_labels_; }
   static std::uint64_t& labels_stamp(const Catalog& data) { return fresh(data).labels_stamp_; }
 
   /// A catalog that it wraps has the same one, and sees the change.

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstdint>
 
-namespace stoker::image::detail {
+namespace stoker::detail {
 
 /// The floats that 16 bits stand for. Both are exact.
 inline float from_bfloat16(std::uint16_t bits) noexcept {
@@ -18,4 +18,4 @@ inline float from_float16(std::uint16_t bits) noexcept {
   return (bits & 0x8000U) != 0 ? -size : size;
 }
 
-}  // namespace stoker::image::detail
+}  // namespace stoker::detail

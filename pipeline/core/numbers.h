@@ -1,55 +1,45 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <cstring>
 #include <span>
 
 #include "stoker/pipeline/core/array.h"
-#include "stoker/pipeline/core/float16.h"
 
 namespace stoker::detail {
+
+/// The element at `from`, which need not be aligned. A long double holds any of them exactly.
+long double load_number(DType dtype, const std::byte* from) noexcept;
+
+/// Returns false, and stores nothing, if the type cannot hold the number. A float is rounded.
+bool store_number(long double number, DType dtype, std::byte* to) noexcept;
+
+/// Fills `to` with as many elements as `from` has. Throws DataError for one that does not fit,
+/// with the name of its `field`.
+void convert_numbers(DType from_type, std::span<const std::byte> from, DType to_type,
+                     std::span<std::byte> to, std::string_view field);
 
 /// The elements of an array of any type, as numbers. It keeps no memory alive.
 class Numbers {
  public:
   explicit Numbers(const Array& array) : Numbers(array.dtype(), array.buffer().span()) {}
   Numbers(DType dtype, std::span<const std::byte> bytes)
-      : dtype_(dtype), data_(bytes.data()), size_(bytes.size() / size_of(dtype)) {}
+      : dtype_(dtype), width_(size_of(dtype)), bytes_(bytes) {}
 
-  std::size_t size() const noexcept { return size_; }
+  std::size_t size() const noexcept { return bytes_.size() / width_; }
 
   double operator[](std::size_t index) const noexcept {
-    switch (dtype_) {
-      case DType::float32:
-        return stored<float>(index);
-      case DType::float64:
-        return stored<double>(index);
-      case DType::uint8:
-        return stored<std::uint8_t>(index);
-      case DType::int32:
-        return stored<std::int32_t>(index);
-      case DType::int64:
-        return static_cast<double>(stored<std::int64_t>(index));
-      case DType::float16:
-        return image::detail::from_float16(stored<std::uint16_t>(index));
-      case DType::bfloat16:
-        return image::detail::from_bfloat16(stored<std::uint16_t>(index));
-    }
-    return 0;
-  }
-
- private:
-  template <class T>
-  T stored(std::size_t index) const noexcept {
-    T value{};
-    std::memcpy(&value, data_ + index * sizeof(T), sizeof(T));
+    const std::byte* element = bytes_.data() + index * width_;
+    if (dtype_ != DType::float32) return static_cast<double>(load_number(dtype_, element));
+    float value = 0;
+    std::memcpy(&value, element, sizeof(value));
     return value;
   }
 
+ private:
   DType dtype_;
-  const std::byte* data_;
-  std::size_t size_;
+  std::size_t width_;
+  std::span<const std::byte> bytes_;
 };
 
 }  // namespace stoker::detail

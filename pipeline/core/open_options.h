@@ -8,6 +8,8 @@
 
 namespace stoker {
 
+struct Format;
+
 /// What a file may claim before it is taken for damage. Each stands well above real use.
 struct Limits {
   /// In bytes. A line of text may have a sixteenth of it, since nothing tells its length ahead.
@@ -45,7 +47,8 @@ struct OpenOptions {
   /// name for one. "auto" goes by `use`, and "all" or an empty name takes them all. Data that has
   /// no splits counts as "train", and refuses other names.
   std::string split = "auto";
-  /// One of the names in `DataInfo::format`. Empty detects it from the content.
+  /// "tfrecord", "webdataset", "image_folder", "idx", "cifar", "npy", "arrays", "text", or the name
+  /// of one of `formats`. Empty detects it from the content.
   std::string format;
   Limits limits;
   RemoteOptions remote;
@@ -59,6 +62,12 @@ struct OpenOptions {
   std::int64_t labels_offset = 0;
   /// Once it is requested, listing, detection and indexing throw Cancelled.
   std::stop_token stop;
+  /// Which field is the image, and which the label. Empty takes the format's usual one, or else the
+  /// only one that could be. "json.label" goes inside a tar's file.
+  std::string image_field;
+  std::string label_field;
+  /// Formats to know beside Stoker's own. They must live as long as the catalog does.
+  std::vector<const Format*> formats;
 };
 
 }  // namespace stoker

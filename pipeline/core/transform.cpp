@@ -4,50 +4,30 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/core/batch_builder.h"
 #include "stoker/runtime/error.h"
 
-namespace stoker {
-namespace {
+namespace stoker::detail {
 
-detail::BatchBuilder::Column& column_of(detail::BatchBuilder& builder, std::size_t number,
-                                        DType dtype) {
-  if (number >= builder.columns.size()) {
-    throw ConfigError(fmt::format("the transform wrote field {}, but declared only {}", number,
-                                  builder.columns.size()));
+const Field& RowMemory::checked(std::span<const Field> fields, std::size_t number, DType dtype,
+                                std::optional<std::span<const std::int64_t>> shape) {
+  if (number >= fields.size()) {
+    throw ConfigError(
+        fmt::format("the transform wrote field {}, but declared only {}", number, fields.size()));
   }
-  detail::BatchBuilder::Column& column = builder.columns[number];
-  if (column.field->dtype != dtype) detail::throw_wrong_dtype(column.field->dtype, dtype);
-  return column;
-}
-
-}  // namespace
-
-std::span<std::byte> Row::bytes(std::size_t number, DType dtype) {
-  const detail::BatchBuilder::Column& column = column_of(*draft_, number, dtype);
-  if (!column.samples.empty()) {
-    throw ConfigError(fmt::format("the field '{}' varies, so each sample must give its shape",
-                                  column.field->name));
+  const Field& field = fields[number];
+  if (field.dtype != dtype) throw_wrong_dtype(field.dtype, dtype);
+  if (!shape) {
+    if (!field.is_ragged()) return field;
+    throw ConfigError(
+        fmt::format("the field '{}' varies, so each sample must give its shape", field.name));
   }
-  return column.rows.span().subspan(index_ * column.row_bytes, column.row_bytes);
-}
-
-std::span<std::byte> Row::bytes(std::size_t number, DType dtype,
-                                std::span<const std::int64_t> shape) {
-  detail::BatchBuilder::Column& column = column_of(*draft_, number, dtype);
   const auto fits = [](std::int64_t declared, std::int64_t given) {
     return declared == Field::varies || declared == given;
   };
-  if (!std::ranges::equal(column.field->shape, shape, fits)) {
-    throw DataError(fmt::format("its '{}' has the shape {}, where {} is expected",
-                                column.field->name, to_string(Shape(shape.begin(), shape.end())),
-                                to_string(column.field->shape)));
-  }
-  if (column.samples.empty()) return bytes(number, dtype);
-  detail::BatchBuilder::Sample& sample = column.samples[index_];
-  sample.shape.assign(shape.begin(), shape.end());
-  sample.bytes = Buffer(detail::element_count(shape) * size_of(dtype));
-  return sample.bytes.span();
+  if (std::ranges::equal(field.shape, *shape, fits)) return field;
+  throw DataError(fmt::format("its '{}' has the shape {}, where {} is expected", field.name,
+                              stoker::to_string(Shape(shape->begin(), shape->end())),
+                              stoker::to_string(field.shape)));
 }
 
-}  // namespace stoker
+}  // namespace stoker::detail

@@ -5,15 +5,8 @@
 #include <utility>
 
 #include "stoker/pipeline/core/located.h"
-#include "stoker/pipeline/dataset/batch_assembler.h"
+#include "stoker/pipeline/dataset/caching_transform.h"
 #include "stoker/pipeline/dataset/mixture.h"
-#include "stoker/pipeline/features/measurable.h"
-#include "stoker/pipeline/image/cache/image_cache.h"
-#include "stoker/pipeline/image/labelled.h"
-#include "stoker/pipeline/image/mixing/mixer.h"
-#include "stoker/pipeline/lc0/positions.h"
-#include "stoker/runtime/machine.h"
-#include "stoker/runtime/stages/bucket_stage.h"
 
 namespace stoker {
 namespace {
@@ -26,6 +19,7 @@ class HostCatalog final : public Catalog {
   explicit HostCatalog(DataInfo info) {
     info_ = std::move(info);
     if (info_.format.empty()) info_.format = "the source";
+    assign_roles(info_, std::string(info_.image_field), std::string(info_.label_field));
   }
   detail::Records read(const detail::ReadPlan& /*plan*/) const override {
     throw ConfigError("records from a source of your own can be read only through their own flow");
@@ -34,7 +28,7 @@ class HostCatalog final : public Catalog {
 
 void add_fetch(detail::Records& records, const std::shared_ptr<const Catalog>& catalog,
                const SourceOptions& options,
-               const std::shared_ptr<detail::ImageCache>& cache = nullptr) {
+               const std::shared_ptr<detail::CachingTransform>& cache = nullptr) {
   if (!records.fetch) return;
   if (cache) {
     cache->fall_back_on([read = records.fetch](Record& record, const Identity& identity) {
@@ -99,6 +93,13 @@ Dataset Dataset::shuffle_globally(std::optional<std::uint64_t> seed) && {
   return std::move(*this).shuffle({.seed = seed});
 }
 
+Dataset Dataset::sample(std::shared_ptr<const Sampler> sampler,
+                        std::optional<std::uint64_t> seed) && {
+  if (!sampler) throw ConfigError("the sampler is null");
+  options_.sampler = std::move(sampler);
+  return std::move(*this).shuffle_globally(seed);
+}
+
 Dataset Dataset::shuffle(const ShuffleOptions& options) && {
   if (!parts_.empty()) throw ConfigError("a mixture has no epochs to shuffle: shuffle each part");
   const std::size_t capacity = options.min_after_dequeue + detail::shuffle_read_ahead(options);
@@ -147,17 +148,6 @@ Dataset Dataset::cache(Cache cache) && {
   return std::move(*this);
 }
 
-Samples Dataset::map(std::shared_ptr<const Transform> transform, const MapOptions& options) && {
-  if (!transform) throw ConfigError("the transform is null");
-  packed_ =
-      lc0::detail::is_positions(*transform) && std::ranges::none_of(steps_, &Step::needs_bytes);
-  return {std::move(*this), std::move(transform), options};
-}
-
-Samples Dataset::map(const image::Recipe& recipe, const MapOptions& options) && {
-  return std::move(*this).map(image::labelled(recipe), options);
-}
-
 Flow<Record> Dataset::records() && {
   if (cache_) throw ConfigError("a cache keeps decoded images, so a map must follow it");
   held_records_ = unknown_count;
@@ -203,7 +193,7 @@ detail::Records Dataset::begin(bool defers, bool memory_is_taken) && {
 // Bytes are fetched as late as can be, so that a worker reads only its own share, and only what
 // the cache lacks.
 Flow<Record> Dataset::build(const std::optional<ShareOptions>& share,
-                            const std::shared_ptr<detail::ImageCache>& cache) && {
+                            const std::shared_ptr<detail::CachingTransform>& cache) && {
   check_usable();
   if (cache && changes_records()) {
     throw ConfigError(
@@ -216,10 +206,6 @@ Flow<Record> Dataset::build(const std::optional<ShareOptions>& share,
   if (share) records.flow = std::move(records.flow).share(*share);
   add_fetch(records, catalog, options, cache);
   return std::move(records.flow);
-}
-
-Dataset read(const std::string& pattern, const SourceOptions& options, const OpenOptions& open) {
-  return Dataset(open_data({&pattern, 1}, open), options);
 }
 
 Dataset mix_by_weight(std::vector<WeightedDataset> parts, std::uint64_t length) {

@@ -11,24 +11,6 @@
 #include "stoker/runtime/stages/mix_stage.h"
 
 namespace stoker::detail {
-namespace {
-
-void check_mixable(const Catalog& first, const DataInfo& so_far, const Catalog& other) {
-  const auto same_field = [](const Field& a, const Field& b) {
-    return a.name == b.name && a.dtype == b.dtype && a.shape == b.shape;
-  };
-  const DataInfo& info = other.info();
-  if (info.encoding == Encoding::lc0) throw ConfigError("Lc0 chunks cannot be mixed by weight");
-  if (info.encoding != so_far.encoding || info.shape != so_far.shape ||
-      !std::ranges::equal(info.fields, so_far.fields, same_field)) {
-    throw ConfigError(fmt::format(
-        "{} ({}) and {} ({}) cannot be mixed, since their records are of other kinds or shapes. "
-        "`stoker convert` gives labelled images one format.",
-        first.name(), so_far.format, other.name(), info.format));
-  }
-}
-
-}  // namespace
 
 Mixture::Mixture(std::vector<std::shared_ptr<const Catalog>> parts) : parts_(std::move(parts)) {
   join_classes(parts_);
@@ -42,7 +24,6 @@ Mixture::Mixture(std::vector<std::shared_ptr<const Catalog>> parts) : parts_(std
       info_.classes =
           info_.classes && info.classes ? std::max(info_.classes, info.classes) : std::nullopt;
     }
-    check_mixable(*parts_[0], info_, *part);
     if (info_.class_names.empty()) info_.class_names = info.class_names;
     add_layout_of(*part);
     first_files_.push_back(static_cast<std::uint32_t>(files_.size()));

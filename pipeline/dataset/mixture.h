@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "stoker/pipeline/formats/format.h"
+#include "stoker/pipeline/formats/read_plan.h"
 
 namespace stoker::detail {
 
@@ -21,6 +21,7 @@ class Mixture final : public Catalog {
 
   std::span<const std::shared_ptr<const Catalog>> parts() const noexcept { return parts_; }
 
+  bool has_parts() const override { return true; }
   Location locate(const Identity& identity, std::uint64_t offset) const override;
   /// With equal weights.
   Records read(const ReadPlan& plan) const override;

@@ -1,28 +1,24 @@
+// `Samples`: from a transform, its operations and its buckets to the stages that make batches.
+
 #include <algorithm>
-#include <cmath>
+#include <functional>
 #include <utility>
 
 #include "stoker/pipeline/core/located.h"
+#include "stoker/pipeline/core/suggest.h"
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/dataset/batch_assembler.h"
-#include "stoker/pipeline/dataset/mixture.h"
-#include "stoker/pipeline/features/measurable.h"
-#include "stoker/pipeline/image/cache/image_cache.h"
-#include "stoker/pipeline/image/labelled.h"
-#include "stoker/pipeline/image/mixing/mixer.h"
-#include "stoker/pipeline/lc0/positions.h"
+#include "stoker/pipeline/dataset/caching_transform.h"
+#include "stoker/pipeline/dataset/idle_list.h"
+#include "stoker/pipeline/dataset/operation_chain.h"
+#include "stoker/pipeline/dataset/per_part.h"
 #include "stoker/runtime/machine.h"
 #include "stoker/runtime/stages/bucket_stage.h"
 
 namespace stoker {
 namespace {
 
-std::shared_ptr<const image::detail::LabelledTransform> as_labelled(
-    const std::shared_ptr<const Transform>& transform, const std::string& verb) {
-  auto labelled = std::dynamic_pointer_cast<const image::detail::LabelledTransform>(transform);
-  if (!labelled) throw ConfigError(verb + " needs a map with a recipe, or with image::labelled");
-  return labelled;
-}
+using detail::OperationChain;
 
 // For a transform that waits for a disk, but mostly computes: each further call has its own scratch
 // memory, and fetching has asked for the bytes already.
@@ -32,15 +28,69 @@ void allow_waiting(MapOptions& options) {
   if (options.concurrency == automatic) options.concurrency = 2 * usable_cores() + 4;
 }
 
+// The field whose length makes the buckets: the one that is named, or the first that varies.
+std::size_t bucket_field(const Schema& fields, const std::string& name) {
+  std::vector<std::string> ragged;
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (!fields[i].is_ragged()) continue;
+    if (name.empty() || name == fields[i].name) return i;
+    ragged.push_back(fields[i].name);
+  }
+  if (!ragged.empty()) detail::throw_unknown_name("varying field", name, ragged);
+  throw ConfigError(
+      "buckets need a length: lines of text, bytes, or a feature such as tokens:int64[?]");
+}
+
+// The body of a map stage that replaces each record by its sample, packed, or drops it.
+class PackSamples {
+ public:
+  PackSamples(std::shared_ptr<const Catalog> catalog, std::shared_ptr<const OperationChain> chain)
+      : catalog_(std::move(catalog)), chain_(std::move(chain)) {}
+
+  void start(const detail::Settings& settings) { key_ = detail::transform_key(settings); }
+
+  void operator()(const Record& record, detail::Chunk<Record>& out, Context& stage) const {
+    Packers::Loan packer(*idle_, [&] { return chain_->packer(catalog_->info()); });
+    Context context(stage.identity(), key_, stage.stop_token());
+    std::optional<Buffer> packed = detail::at_record(*catalog_, stage.identity(), record.offset,
+                                                     [&] { return (*packer)(record, context); });
+    if (packed) out.add(stage.identity(), {.bytes = std::move(*packed), .offset = record.offset});
+  }
+
+ private:
+  using Packers = detail::IdleList<OperationChain::Packer>;
+
+  std::shared_ptr<const Catalog> catalog_;
+  std::shared_ptr<const OperationChain> chain_;
+  std::unique_ptr<Packers> idle_ = std::make_unique<Packers>();
+  std::uint64_t key_ = 0;
+};
+
 }  // namespace
+
+Samples Dataset::map(std::shared_ptr<const Transform> transform, const MapOptions& options) && {
+  if (!transform) throw ConfigError("the transform is null");
+  packed_ = transform->takes_packed_records() && std::ranges::none_of(steps_, &Step::needs_bytes);
+  return {std::move(*this), std::move(transform), options};
+}
 
 Samples::Samples(Dataset records, std::shared_ptr<const Transform> transform, MapOptions options)
     : records_(std::move(records)), transform_(std::move(transform)), options_(std::move(options)) {
   if (options_.name.empty()) options_.name = "decode";
 }
 
-Samples Samples::mix(const image::MixOptions& options) && {
-  mix_ = image::detail::check(options) ? std::optional(options) : std::nullopt;
+Schema Samples::schema() const {
+  if (!transform_) throw ConfigError("these samples have been used up");
+  records_.check_usable();
+  const Catalog& data = *records_.catalog();
+  return OperationChain(detail::for_each_part(transform_, data), operations_, data.info())
+      .fields(data.info());
+}
+
+Samples Samples::map(std::shared_ptr<const Operation> operation) && {
+  if (!operation) throw ConfigError("the operation is null");
+  operations_.push_back(std::move(operation));
+  schema();
   return std::move(*this);
 }
 
@@ -50,17 +100,17 @@ Samples Samples::bucket(BucketOptions options) && {
       std::ranges::adjacent_find(boundaries, std::greater_equal()) != boundaries.end()) {
     throw ConfigError("bucket_boundaries must be rising lengths, such as 16,32,64");
   }
-  records_.check_usable();
-  if (!options.length)
-    options.length = detail::length_of(transform_, records_.catalog(), options.field);
+  if (!options.length) bucket_field(schema(), options.field);
   buckets_ = std::move(options);
   return std::move(*this);
 }
 
-void Samples::add_buckets(std::size_t global_batch) {
-  const auto length = [catalog = records_.catalog(), of = buckets_->length](
+void Samples::add_buckets(const FieldMeasure& measure, std::size_t global_batch) {
+  // A measure may refer to the transform that made it.
+  const auto length = [catalog = records_.catalog(), transform = transform_, measure](
                           const Record& record, const Identity& identity) {
-    return detail::at_record(*catalog, identity, record.offset, [&] { return of(record); });
+    return detail::at_record(*catalog, identity, record.offset,
+                             [&] { return measure(record, identity); });
   };
   const detail::BucketRules rules{buckets_->boundaries, global_batch, records_.parts_.empty()};
   records_ = detail::apply_filter(std::move(records_), [=](Flow<Record> flow) {
@@ -68,6 +118,53 @@ void Samples::add_buckets(std::size_t global_batch) {
         detail::chain_of(std::move(flow))
             .then<detail::BucketStage<Record>>(detail::Blueprint::Role::regrouping, rules, length));
   });
+}
+
+// Moves the transform and its first `steps` operations into a stage of their own.
+void Samples::make_samples_early(std::size_t steps) {
+  if (records_.cache_ || (buckets_ && buckets_->length)) {
+    throw ConfigError(
+        "samples that are filtered, or sorted into buckets by a decoded field, can have neither a "
+        "cache nor buckets by a function of the record");
+  }
+  const std::shared_ptr<const Catalog> catalog = records_.catalog();
+  const detail::Operations all = operations_;
+  const auto early =
+      std::make_shared<OperationChain>(transform_, all.first(steps), catalog->info());
+  records_ = std::move(records_).apply([catalog, early, work = options_](Flow<Record> flow) {
+    return detail::flow_of(detail::chain_of(std::move(flow))
+                               .then<detail::MapStage<Record, Record, PackSamples>>(
+                                   detail::Blueprint::Role::one_to_many,
+                                   PackSamples(catalog, early), work, detail::Outputs::any_number,
+                                   /*salt=*/0));
+  });
+  transform_ = std::make_shared<OperationChain>(early->unpacker(), all.subspan(steps),
+                                                catalog->info(), steps);
+  options_.name = "collate";
+}
+
+// Leaves `transform_` as what writes the rows, and adds the stages that must come before it.
+void Samples::compile(std::size_t global_batch) {
+  const std::shared_ptr<const Catalog> catalog = records_.catalog();
+  const DataInfo& info = catalog->info();
+  transform_ = detail::for_each_part(std::move(transform_), *catalog);
+  const auto whole = std::make_shared<OperationChain>(transform_, operations_, info);
+  const bool measures = buckets_ && !buckets_->length;
+  const std::size_t field = measures ? bucket_field(whole->fields(info), buckets_->field) : 0;
+  if (measures && (whole->steps_to_filter() > 0 || !whole->measure(info, field))) {
+    make_samples_early(operations_.size());
+  } else if (whole->steps_to_filter() > 0) {
+    make_samples_early(whole->steps_to_filter());
+  } else if (!operations_.empty()) {
+    transform_ = whole;
+  }
+  if (measures) {
+    add_buckets(transform_->measure(info, field), global_batch);
+  } else if (buckets_) {
+    add_buckets([of = buckets_->length](const Record& record,
+                                        const Identity& /*identity*/) { return of(record); },
+                global_batch);
+  }
 }
 
 Flow<Batch> Samples::batch(std::size_t size, const BatchOptions& options) && {
@@ -85,31 +182,25 @@ Flow<Batch> Samples::batch_share(const ShareOptions& share) && {
   // unless that would shift the batches against the buckets.
   if (share.worker_replicas == 1 && !buckets_)
     return std::move(*this).batch(size, {share.drop_remainder});
-  if (buckets_) add_buckets(size * share.worker_replicas);
   return std::move(*this).build(size, {}, share);
 }
 
 Flow<Batch> Samples::build(std::size_t size, const BatchOptions& options,
                            const std::optional<ShareOptions>& share) && {
-  if (!transform_) throw ConfigError("these samples have been used up");
-  const std::shared_ptr<const Transform> transform = std::move(transform_);
-  const std::shared_ptr<const Catalog> catalog = records_.catalog();
-  std::shared_ptr<detail::ImageCache> cache;
-  MapOptions work = options_;
+  const Schema fields = schema();
+  detail::BatchDecoding decoding{.catalog = records_.catalog()};
   if (records_.cache_) {
-    cache = std::make_shared<detail::ImageCache>(*records_.cache_, catalog,
-                                                 as_labelled(transform, "cache"));
-    if (cache->uses_files()) allow_waiting(work);
+    transform_ = decoding.cache = transform_->with_cache(*records_.cache_, decoding.catalog);
+    if (!transform_) throw ConfigError("cache needs a map with a recipe, or with image::labelled");
+    if (decoding.cache->uses_files()) allow_waiting(options_);
   }
-  auto assembler =
-      cache ? detail::BatchAssembler(catalog, cache) : detail::BatchAssembler(catalog, transform);
-  Flow<Batch> batches = detail::flow_of(detail::chain_of(std::move(records_).build(share, cache))
-                                            .batch(std::move(assembler), size, options, work));
-  if (!mix_) return batches;
-  const auto images = as_labelled(transform, "mix");
-  return image::detail::mixed(std::move(batches), *mix_,
-                              images->recipe().output(images->channels(catalog->info())),
-                              num_clones_, options_.concurrency);
+  compile(size * (share ? share->worker_replicas : 1));
+  decoding.transform = std::move(transform_);
+  Flow<Record> records = std::move(records_).build(share, decoding.cache);
+  Flow<Batch> batches =
+      detail::decode_into_batches(std::move(records), std::move(decoding), size, options, options_);
+  return after_batching_ ? after_batching_(std::move(batches), fields, num_clones_)
+                         : std::move(batches);
 }
 
 }  // namespace stoker

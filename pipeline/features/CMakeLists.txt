@@ -1,2 +1,1 @@
-stoker_pipeline_sources(features
-  as_stored.cpp features.cpp measurable.cpp specification.cpp tar_members.cpp values.cpp)
+stoker_pipeline_sources(features features.cpp specification.cpp values.cpp writer.cpp)

@@ -2,24 +2,17 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/core/numbers.h"
 #include "stoker/pipeline/core/suggest.h"
-#include "stoker/pipeline/formats/example.h"
-#include "stoker/pipeline/io/parse_value.h"
 #include "stoker/pipeline/io/text.h"
 #include "stoker/runtime/error.h"
 
 namespace stoker::detail {
 namespace {
-
-using FeatureType = FeatureSpec::Type;
-
-// In the order of the enumeration.
-constexpr std::array<std::string_view, 4> feature_types{"int64", "float32", "bytes", "image"};
 
 // At the commas that stand outside brackets.
 std::vector<std::string_view> items_in(std::string_view list) {
@@ -43,65 +36,78 @@ std::vector<std::string_view> items_in_brackets(std::string_view text) {
   return items_in(text.substr(1, text.size() - 2));
 }
 
-FeatureType feature_type(std::string_view word) {
-  if (word == "float") return FeatureType::float32;
-  if (word == "string") return FeatureType::bytes;
-  const auto* found = std::ranges::find(feature_types, word);
-  if (found != feature_types.end()) return static_cast<FeatureType>(found - feature_types.begin());
-  throw_unknown_name("type", word,
-                     std::vector<std::string>(feature_types.begin(), feature_types.end()));
+void set_type(std::string_view word, FeatureSpec& feature) {
+  feature.decodes = word == "image";
+  if (feature.decodes) feature.wanted.role = Role::image;
+  if (word == "string") feature.wanted.role = Role::text;
+  const bool is_bytes = feature.decodes || word == "bytes";
+  const std::optional<DType> named = dtype_named(word == "float" ? "float32" : word);
+  if (!is_bytes && !named) {
+    std::vector<std::string> names{"bytes", "image"};
+    for (int i = 0; i <= static_cast<int>(DType::string); ++i)
+      names.emplace_back(to_string(static_cast<DType>(i)));
+    throw_unknown_name("type", word, names);
+  }
+  feature.wanted.dtype = is_bytes ? DType::string : *named;
+  feature.dtype = is_bytes ? DType::uint8 : *named;
 }
 
 void set_shape(std::string_view text, FeatureSpec& feature) {
+  Shape& shape = feature.wanted.shape;
   std::int64_t count = 1;
   for (const std::string_view axis : items_in_brackets(text)) {
-    std::int64_t& length = feature.shape.emplace_back(Field::varies);
+    std::int64_t& length = shape.emplace_back(Field::varies);
     if (axis == "?" || axis == "-1" || axis == "None") continue;
-    parse_value(axis, length);
+    length = number_in<std::int64_t>(axis).value_or(0);
     if (length < 1 || __builtin_mul_overflow(count, length, &count) || count > INT32_MAX) {
       throw ConfigError("an axis is ? or at least 1, and a shape has under 2^31 values");
     }
   }
-  const bool ragged = feature.is_ragged() && feature.type != FeatureType::bytes;
-  if (!ragged && std::ranges::count(feature.shape, Field::varies) > 1) {
+  feature.has_lengths =
+      feature.has_strings() ? !shape.empty() : shape == Shape{Field::varies, Field::varies};
+  if (!feature.has_ragged_steps() && std::ranges::count(shape, Field::varies) > 1) {
     throw ConfigError("only one axis can vary, but for the [?,?] of a feature list of numbers");
   }
 }
 
-template <class Number, class Parsed>
-std::vector<Number> numbers_in(const std::vector<std::string_view>& texts) {
-  std::vector<Number> numbers;
-  for (const std::string_view text : texts) {
-    Parsed value{};
-    if constexpr (std::is_floating_point_v<Number>) {
-      value = text == "nan" ? std::numeric_limits<Parsed>::quiet_NaN() : 0;
-    }
-    if (std::is_integral_v<Number> || text != "nan") parse_value(text, value);
-    numbers.push_back(static_cast<Number>(value));
-  }
-  return numbers;
+// Appends it to `numbers` as a `dtype`, and returns it.
+double add_number(std::string_view text, DType dtype, std::vector<std::byte>& numbers) {
+  const std::string word = lower_case(text.starts_with('+') ? text.substr(1) : text);
+  std::optional<long double> number = number_in<double>(word);
+  if (const auto whole = number_in<std::int64_t>(word)) number = *whole;
+  if (const auto whole = number_in<std::uint64_t>(word)) number = *whole;
+  if (word == "true" || word == "false") number = word == "true" ? 1 : 0;
+  numbers.resize(numbers.size() + size_of(dtype));
+  if (!number || !store_number(*number, dtype, &numbers[numbers.size() - size_of(dtype)]))
+    throw ConfigError(fmt::format("'{}' is no {}", text, to_string(dtype)));
+  return static_cast<double>(*number);
 }
 
 // One value fills a fixed shape.
 void set_default(std::string_view text, FeatureSpec& feature) {
-  Shape fixed = feature.shape;
+  Shape fixed = feature.wanted.shape;
   const bool varies = std::erase(fixed, Field::varies) > 0;
   const std::size_t count = element_count(fixed);
   const bool is_list =
-      text.starts_with('[') && (feature.type != FeatureType::bytes || !feature.shape.empty());
+      text.starts_with('[') && (!feature.has_strings() || !feature.wanted.shape.empty());
   const auto values = is_list ? items_in_brackets(text) : std::vector(count, text);
   if (varies ? values.size() % count != 0 : values.size() != count) {
     throw ConfigError(fmt::format("a default of {} values does not fit the shape", values.size()));
   }
-  ExampleBuilder example;
-  if (feature.type == FeatureType::int64) {
-    example.add_int64s("", numbers_in<std::int64_t, std::int64_t>(values));
-  } else if (feature.type == FeatureType::float32) {
-    example.add_floats("", numbers_in<float, double>(values));
-  } else {
-    example.add_bytes_list("", values);
+  feature.wanted.is_optional = true;
+  if (feature.has_strings()) {
+    feature.default_strings.assign(values.begin(), values.end());
+    return;
   }
-  feature.fallback = example.serialize();
+  for (const std::string_view value : values)
+    add_number(value, feature.dtype, feature.default_numbers);
+}
+
+void set_pad(std::string_view text, FeatureSpec& feature) {
+  if (feature.has_strings() || !feature.wanted.is_ragged())
+    throw ConfigError("only numbers whose shape varies have a pad value");
+  std::vector<std::byte> unused;
+  feature.wanted.pad = add_number(text, feature.dtype, unused);
 }
 
 FeatureSpec parse_feature(std::string_view text) {
@@ -111,14 +117,17 @@ FeatureSpec parse_feature(std::string_view text) {
   if (colon == std::string_view::npos || colon == 0) {
     throw ConfigError("write it as name:type, such as label:int64 or tokens:int64[?]");
   }
-  const std::string_view type = trim(left.substr(colon + 1));
+  constexpr std::string_view pad_word = "pad";
+  const std::size_t pad = left.find(pad_word, colon);
+  const std::string_view type = trim(left.substr(0, pad).substr(colon + 1));
   const std::size_t bracket = type.find('[');
-  FeatureSpec feature{std::string(trim(left.substr(0, colon))),
-                      feature_type(trim(type.substr(0, bracket)))};
+  FeatureSpec feature{.wanted = {std::string(trim(left.substr(0, colon)))}};
+  set_type(trim(type.substr(0, bracket)), feature);
   if (bracket != std::string_view::npos) set_shape(type.substr(bracket), feature);
-  if (feature.type == FeatureType::image && (!feature.shape.empty() || left != text)) {
+  if (feature.is_image() && (!feature.wanted.shape.empty() || left != text)) {
     throw ConfigError("an image has no default, and its shape is the recipe's");
   }
+  if (pad != std::string_view::npos) set_pad(trim(left.substr(pad + pad_word.size())), feature);
   if (left != text) set_default(trim(text.substr(equals + 1)), feature);
   return feature;
 }
@@ -138,13 +147,24 @@ std::vector<FeatureSpec> parse_features(std::string_view specification) {
   return features;
 }
 
+FeatureSpec stored_feature(const Field& delivered, const Schema& stored) {
+  FeatureSpec feature{.wanted = delivered, .dtype = delivered.dtype};
+  if (stored[index_of(stored, delivered.name)].dtype != DType::string) return feature;
+  feature.wanted.dtype = DType::string;
+  feature.is_fixed_text = delivered.shape.empty() || delivered.shape.back() != Field::varies;
+  if (feature.is_fixed_text) return feature;
+  feature.wanted.shape.pop_back();
+  feature.has_lengths = !feature.wanted.shape.empty();
+  // An image file that is not decoded is no text.
+  if (delivered.role == Role::image) feature.dtype = DType::uint8;
+  return feature;
+}
+
 std::string type_and_shape(const FeatureSpec& feature) {
-  std::string text(feature_types.at(static_cast<std::size_t>(feature.type)));
-  for (std::size_t i = 0; i < feature.shape.size(); ++i) {
-    const std::int64_t axis = feature.shape[i];
-    text += (i == 0 ? "[" : ",") + (axis == Field::varies ? "?" : std::to_string(axis));
-  }
-  return feature.shape.empty() ? text : text + "]";
+  const std::string text = to_string(Field{"", feature.dtype, feature.wanted.shape}).substr(2);
+  if (feature.is_image()) return "image";
+  const std::string shape = text.substr(std::min(text.find('['), text.size()));
+  return feature.has_strings() && feature.dtype == DType::uint8 ? "bytes" + shape : text;
 }
 
 }  // namespace stoker::detail

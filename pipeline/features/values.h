@@ -1,32 +1,44 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <optional>
+#include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
-#include "stoker/pipeline/core/record.h"
+#include "stoker/pipeline/core/encoding.h"
 #include "stoker/pipeline/features/specification.h"
-#include "stoker/pipeline/formats/example.h"
 
 namespace stoker::detail {
 
-/// What one record has for one feature, checked against its specification. It views the record, and
-/// keeps its memory from one record to the next.
-struct FeatureValues {
-  /// `found` is the feature of that name, if the record has one. Throws DataError.
-  void read(const FeatureSpec& wanted, const Example& record, const std::optional<Feature>& found,
-            Encoding encoding);
+/// Reads the features of one record after another, gives those that are missing their defaults,
+/// and checks their shapes. Each `Value::shape` is then set, with no axis left to vary. For a
+/// ragged list the second is that of its longest step. An image is left as it was read.
+class FeatureValues {
+ public:
+  /// The data must outlive it.
+  FeatureValues(std::vector<FeatureSpec> features, const DataInfo& data);
+  FeatureValues(const FeatureValues&) = delete;
+  FeatureValues& operator=(const FeatureValues&) = delete;
 
-  /// With no axis left to vary. For a ragged list, the second is that of its longest step.
-  Shape shape;
-  /// Of each step, for a feature list.
-  std::vector<std::int64_t> step_lengths;
-  /// Only those of the feature's type are set.
-  std::vector<std::int64_t> int64s;
-  std::vector<float> floats;
-  std::vector<std::string_view> strings;
+  std::span<const FeatureSpec> features() const noexcept { return features_; }
+
+  /// One for each feature, valid until the next call. Throws DataError.
+  std::span<const Value> read(const Record& record);
+
+ private:
+  struct Memory {
+    std::vector<std::string_view> default_strings;
+    Shape shape;
+    std::int64_t only_step = 0;
+  };
+
+  static void resolve_shape(const FeatureSpec& feature, Value& value, Memory& memory);
+
+  std::vector<FeatureSpec> features_;
+  Schema wanted_;
+  std::unique_ptr<FieldReader> reader_;
+  std::vector<Value> values_;
+  std::vector<Memory> memory_;
 };
 
 }  // namespace stoker::detail

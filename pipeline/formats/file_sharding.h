@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "stoker/pipeline/formats/format.h"
+#include "stoker/pipeline/formats/read_plan.h"
 #include "stoker/runtime/source.h"
 
 namespace stoker::detail {

@@ -1,116 +1,62 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
-#include <string>
+#include <stop_token>
 #include <string_view>
 #include <vector>
 
 #include "stoker/pipeline/core/catalog.h"
-#include "stoker/pipeline/io/compression.h"
-#include "stoker/pipeline/io/patterns.h"
-#include "stoker/runtime/flow.h"
 
-namespace stoker::detail {
+namespace stoker {
 
-struct FileShare {
-  std::size_t workers = 1;
-  std::size_t task = 0;
-};
-
-/// What the rest of a pipeline will do with the records. Beyond `source` and `files` it may change
-/// how they are read, but never which come, or in what order.
-struct ReadPlan {
-  SourceOptions source;
-  /// Only a catalog that `has_shards` heeds it.
-  FileShare files;
-  /// About how many records the later stages hold at once.
-  std::size_t held_records = 0;
-  /// How many of those a window must hold whatever the budget, if that is known.
-  std::optional<std::size_t> window_records;
-  /// A cache takes the memory that the window leaves, and cannot give it back.
-  bool memory_is_taken = false;
-  /// Most records' bytes will not be needed, so large ones are best left unfetched.
-  bool defer_large = false;
-  /// Only the format's own transform will see the bytes, so they may take a smaller form.
-  bool packed = false;
-  /// The flow must begin at an indexed source. Only for a catalog that `can_permute`.
-  bool indexed = false;
-  /// If set, it counts the files within archives that are no part of a record.
-  std::atomic<std::uint64_t>* passed_over = nullptr;
-  /// Cancels what must be done before the flow can be made, such as a pass for an index.
-  std::stop_token stop;
-};
-
-struct Records {
-  Flow<Record> flow;
-  /// Reads the bytes of a record that is `unfetched`, on any thread. It throws DataError with the
-  /// problem alone. Empty if there will be no such record.
-  std::function<void(Record&, const Identity&, const std::stop_token&)> fetch;
-};
-
-/// One line in the table of formats.
+/// A kind of data file. Put yours in `OpenOptions::formats`, and Stoker finds its files with their
+/// splits and their labels.txt, as it does those of its own. examples/custom_format.cpp has one.
 struct Format {
-  /// As in `DataInfo::format`.
-  std::string_view word;
-  /// For messages, in the plural.
+  /// As `--format` and `DataInfo::format` have it.
   std::string_view name;
-  /// By a file's first bytes, decompressed. Null for a format that
-  /// has no signature.
-  bool (*recognises)(std::string_view head);
-  /// Null for images, which are opened with their classes.
-  std::shared_ptr<const Catalog> (*open)(std::vector<DataFile> files, const OpenOptions& options);
-  /// Whether its files may lie in tar archives, and in any folder whatever its name or content.
-  bool nests = false;
-  /// For a format with no signature, which goes by a file's name and size as well.
+  /// For messages, in the plural.
+  std::string_view description;
+  /// Tells by a file's first 512 bytes, decompressed. Stoker's own formats are asked first. It is
+  /// null for a format with no signature.
+  bool (*recognises)(std::string_view head) = nullptr;
+  /// Makes a catalog of these files, which are all of the format. Throws DataError.
+  std::shared_ptr<const Catalog> (*open)(std::vector<DataFile> files,
+                                         const OpenOptions& options) = nullptr;
+  /// Tells by a file's name and size as well. It is asked before Stoker's own formats are, even of
+  /// a file that is called .csv or .json.
   bool (*suits)(const DataFile& file, std::string_view head) = nullptr;
+  /// For a format of many small files, which may lie in any folder and in tar archives: whether
+  /// this archive is one of those. It may throw DataError.
+  bool (*fills_archive)(const DataFile& tar, const std::stop_token& stop) = nullptr;
+
+  bool nests() const noexcept { return fills_archive != nullptr; }
 };
 
-/// Throws ConfigError for any other word.
-const Format& format_named(std::string_view word);
-
-/// The bytes that a format is recognised by.
-std::string unpacked_head(const File& file);
-
-/// Null for a file that holds nothing. Throws DataError for one in no known format.
-const Format* format_of(const DataFile& file, const std::stop_token& stop = {});
-
-/// A file that a format recognises as it is counts as plain, and so does one that cannot be read.
-Compression compression_of(const DataFile& file);
-/// The same, but it throws if the file cannot be read.
-Compression compression_of(const File& file);
-
-/// With the execution that the catalog's files need: a read of a remote one may wait for long.
-SourceOptions suited_to(const Catalog& catalog, SourceOptions options);
-
-/// Calls `action`, and adds the file's name to a DataError from it.
-template <class Action>
-auto in_file(const DataFile& file, Action action) {
-  try {
-    return action();
-  } catch (const DataError& error) {
-    if (error.location() != nullptr) throw;
-    throw DataError({.file = file.path}, error.what());
-  }
-}
-
-/// A source whose name and fingerprint are its catalog's, which it keeps alive.
-template <class Base>
-class CatalogSource : public Base {
+/// A file's bytes from front to back, whatever its compression, and wherever it lies.
+class ByteStream {
  public:
-  explicit CatalogSource(std::shared_ptr<const Catalog> catalog) : catalog_(std::move(catalog)) {}
-  std::string name() const final { return catalog_->name(); }
-  std::string fingerprint() const final { return catalog_->fingerprint(); }
-  bool is_same_data(std::string_view saved) const final { return catalog_->is_same_data(saved); }
+  virtual ~ByteStream() = default;
 
- protected:
-  const Catalog& catalog() const noexcept { return *catalog_; }
-
- private:
-  std::shared_ptr<const Catalog> catalog_;
+  virtual std::uint64_t offset() const = 0;
+  virtual bool at_end() = 0;
+  /// The next bytes. Throws DataError if the file ends first, or if they are more than
+  /// `Limits::max_record_size`.
+  virtual Buffer read(std::size_t count) = 0;
 };
 
-}  // namespace stoker::detail
+/// Takes one record off a stream, or gives nothing at the end of the file. It is called from many
+/// threads, at offset 0 and wherever an earlier call has left a stream, so it can keep no state. A
+/// DataError ends the file.
+using Framing = std::function<std::optional<Buffer>(ByteStream& in)>;
+
+/// The catalog of files that are each a run of records, for `Format::open`. `info` needs its
+/// `format`, `encoding` and `fields`. Such data can be compressed, remote, divided among workers,
+/// shuffled globally and resumed.
+std::shared_ptr<const Catalog> open_framed(std::vector<DataFile> files, DataInfo info,
+                                           Framing next_record, const OpenOptions& options);
+
+}  // namespace stoker

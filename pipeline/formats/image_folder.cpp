@@ -13,8 +13,7 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/core/catalog_access.h"
-#include "stoker/pipeline/formats/format.h"
-#include "stoker/pipeline/image/preprocessor.h"
+#include "stoker/pipeline/formats/read_plan.h"
 #include "stoker/pipeline/io/file.h"
 #include "stoker/pipeline/io/remote/names.h"
 #include "stoker/runtime/random.h"
@@ -76,7 +75,9 @@ class ImageFolderCatalog final : public Catalog {
     info_ = {.format = "image_folder",
              .encoding = Encoding::image,
              .class_names = std::move(names),
-             .records = files_.size()};
+             .records = files_.size(),
+             .holds_out_files = true};
+    assign_roles(info_);
     info_.classes = std::ssize(info_.class_names);
     std::uint64_t stamp = 1;
     for (const std::int64_t label : labels_)
@@ -89,6 +90,7 @@ class ImageFolderCatalog final : public Catalog {
   }
 
   bool can_permute() const override { return true; }
+  std::string_view compression(std::size_t /*file*/) const override { return "none"; }
   const Limits& limits() const noexcept { return limits_; }
   const std::vector<std::int64_t>& labels() const noexcept { return labels_; }
 
@@ -107,8 +109,8 @@ class ImageFolderCatalog final : public Catalog {
 
 }  // namespace
 
-bool is_image_file(std::string_view head) {
-  return image::is_image(std::as_bytes(std::span(head)));
+bool is_image_folder(const Catalog& data) {
+  return data.info().format == "image_folder";
 }
 
 bool has_image_name(const DataFile& file) {
@@ -155,8 +157,7 @@ std::shared_ptr<const Catalog> with_fewer_images(
 void check_not_among_images(std::string_view what, const std::string& folder,
                             std::span<const std::string> patterns, const Catalog& data) {
   const auto is_remote = [](const DataFile& file) { return file.remote != nullptr; };
-  if (data.info().encoding != Encoding::image || patterns.empty() ||
-      std::ranges::any_of(data.files(), is_remote))
+  if (!is_image_folder(data) || patterns.empty() || std::ranges::any_of(data.files(), is_remote))
     return;
   const std::vector<std::string> named = expand_patterns(patterns).folders;
   std::set<std::string_view> folders(named.begin(), named.end());

@@ -10,11 +10,12 @@
 #include <vector>
 
 #include "stoker/pipeline/core/catalog.h"
+#include "stoker/pipeline/formats/image_signatures.h"
 #include "stoker/pipeline/io/patterns.h"
 
 namespace stoker::detail {
 
-bool is_image_file(std::string_view head);
+bool is_image_folder(const Catalog& data);
 
 /// The label of an image that lies in no class folder. Only an inspection is given such images.
 inline constexpr std::int64_t no_label = -1;

@@ -15,7 +15,7 @@ namespace {
 
 // Its size depends only on the number of axes, so that it can be filled in last.
 std::string header(DType dtype, const Shape& shape) {
-  const std::string_view name = to_string(dtype);
+  const std::string_view name = to_string(dtype == DType::string ? DType::uint8 : dtype);
   std::string axes;
   for (const std::int64_t length : shape) axes += fmt::format("{}, ", length);
   const std::string text =
@@ -35,14 +35,16 @@ Buffer widened(const Array& bfloats) {
   const auto* const from = reinterpret_cast<const std::uint16_t*>(bfloats.data());
   Buffer floats(2 * bfloats.size_bytes());
   std::transform(from, from + bfloats.size_bytes() / 2, reinterpret_cast<float*>(floats.data()),
-                 image::detail::from_bfloat16);
+                 from_bfloat16);
   return floats;
 }
 
 }  // namespace
 
-NpyWriter::NpyWriter(const std::filesystem::path& path, DType dtype, const Shape& row_shape)
-    : path_(path),
+NpyWriter::NpyWriter(const std::filesystem::path& path, DType dtype, const Shape& row_shape,
+                     double pad)
+    : pad_(pad),
+      path_(path),
       file_(path),
       given_(dtype),
       dtype_(dtype == DType::bfloat16 ? DType::float32 : dtype),
@@ -85,12 +87,13 @@ void NpyWriter::commit_padded() {
   const std::string head = header(dtype_, shape_);
   padded.write(head);
   std::uint64_t offset = head.size();
+  const PadValue pad(dtype_, pad_);
   const Buffer to(element_count(row_of(shape_)) * size_of(dtype_));
   for (const Shape& part : parts_) {
     const Buffer from(element_count(row_of(part)) * size_of(dtype_));
     for (std::int64_t row = 0; row < part[0]; ++row, offset += from.size()) {
       source.read(offset, from.span());
-      copy_padded(from.span(), row_of(part), to.span(), row_of(shape_));
+      copy_padded(from.span(), row_of(part), to.span(), row_of(shape_), pad.bytes());
       padded.write(to.span());
     }
   }

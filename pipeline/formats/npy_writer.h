@@ -10,12 +10,12 @@
 namespace stoker::detail {
 
 /// Joins arrays along their first axis in one NumPy file, which appears on `commit`. Where their
-/// other axes differ, all are padded with zeros to the largest. The format has no bfloat16, so such
+/// other axes differ, all are padded with `pad` to the largest. The format has no bfloat16, so such
 /// values are stored as float32, which holds each of them exactly.
 class NpyWriter {
  public:
   /// `row_shape` is the least that a row has.
-  NpyWriter(const std::filesystem::path& path, DType dtype, const Shape& row_shape);
+  NpyWriter(const std::filesystem::path& path, DType dtype, const Shape& row_shape, double pad = 0);
 
   void append(const Array& array);
   void commit();
@@ -26,6 +26,7 @@ class NpyWriter {
  private:
   void commit_padded();
 
+  double pad_;
   std::filesystem::path path_;
   AtomicFile file_;
   DType given_;

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "stoker/pipeline/formats/format.h"
+#include "stoker/pipeline/formats/read_plan.h"
 
 namespace stoker::detail {
 

@@ -8,7 +8,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "stoker/pipeline/formats/format.h"
+#include "stoker/pipeline/formats/read_plan.h"
 #include "stoker/pipeline/formats/reader_tuning.h"
 #include "stoker/runtime/source.h"
 

@@ -18,11 +18,7 @@ std::shared_ptr<const Catalog> open_webdataset(std::vector<DataFile> files,
 /// The feature of a sample that holds its key.
 inline constexpr std::string_view sample_key = "__key__";
 
-/// Throws the DataError for a sample that lacks `wanted`, such as "file .cls".
-[[noreturn]] void throw_missing_file(const Example& sample, std::string_view wanted);
-
-/// The number that a file such as .cls has as its text. Throws DataError if it has none.
-template <class Number>
-Number number_in_file(const Feature& file);
+/// The names of a sample's files.
+std::vector<std::string> files_of_sample(const Example& sample);
 
 }  // namespace stoker::detail

@@ -8,8 +8,8 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/formats/format.h"
 #include "stoker/pipeline/formats/image_folder.h"
+#include "stoker/pipeline/formats/read_plan.h"
 #include "stoker/pipeline/formats/side_files.h"
 #include "stoker/pipeline/formats/webdataset.h"
 #include "stoker/pipeline/formats/wire.h"

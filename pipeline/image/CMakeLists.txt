@@ -2,7 +2,7 @@
 add_library(stoker_image OBJECT
   built_in_recipes.cpp preprocessor.cpp recipe.cpp mixing/average.cpp
   codecs/bmp.cpp codecs/bmp_header.cpp codecs/codecs.cpp codecs/encoders.cpp codecs/exif.cpp codecs/gif.cpp
-  codecs/huffman_scan.cpp codecs/huffman_table.cpp codecs/jpeg.cpp codecs/palette.cpp
+  codecs/huffman_scan.cpp codecs/huffman_table.cpp codecs/jpeg.cpp codecs/jpeg_hooks.cpp codecs/palette.cpp
   codecs/flattening.cpp codecs/netpbm.cpp codecs/png.cpp codecs/raw.cpp codecs/stored_pixels.cpp
   codecs/tiff.cpp codecs/tiff_file.cpp codecs/upright.cpp codecs/webp.cpp
   detail/boxes.cpp detail/float_ops.cpp detail/geometry.cpp detail/policies.cpp detail/renderer.cpp
@@ -25,6 +25,8 @@ target_link_libraries(stoker_image PUBLIC stoker::runtime
                               PkgConfig::hwy fmt::fmt)
 
 stoker_pipeline_sources(image
-  labelled.cpp preview.cpp cache/downscaler.cpp cache/image_cache.cpp detail/image_field.cpp
-  detail/raw_layout.cpp mixing/beta.cpp mixing/mixer.cpp)
-stoker_install_headers(pipeline/image labelled.h mixing.h operations.h preprocessor.h preview.h recipe.h)
+  labelled.cpp preview.cpp verbs.cpp detail/image_field.cpp mixing/beta.cpp mixing/mixer.cpp
+  cache/cache.cpp cache/data_stamp.cpp cache/downscaler.cpp cache/folder_store.cpp
+  cache/image_cache.cpp cache/memory_store.cpp)
+stoker_install_headers(pipeline/image
+  labelled.h mixing.h operations.h preprocess.h preprocessor.h preview.h recipe.h)

@@ -19,9 +19,9 @@ struct LabelledOptions {
   std::int64_t num_classes = 0;
 };
 
-/// Decodes labelled images by a recipe, into the fields `image` and `label` (int64). It reads image
-/// folders, raw pixels, tf.Examples with Slim's keys, and WebDataset samples with an image and a
-/// .cls. A label out of range is a DataError.
+/// Decodes labelled images by a recipe, into the fields `image` and `label` (int64). It reads any
+/// data in which one field has each of those roles: see `OpenOptions::image_field`. A label out of
+/// range is a DataError.
 std::shared_ptr<const Transform> labelled(Recipe recipe, const LabelledOptions& options = {});
 
 /// One record's image and label. It views the record's bytes.
@@ -31,12 +31,12 @@ struct LabelledImage {
   std::int64_t label = 0;
 };
 
+/// It keeps the pixels alive, should the encoding have had to make them.
+struct OwnedLabelledImage : LabelledImage {
+  std::shared_ptr<const void> owner;
+};
+
 /// Throws DataError if the record has no image or no label.
-///
-/// A tf.Example keeps them in `image/encoded` and `image/class/label`. The bytes are raw pixels if
-/// `image/format` is "raw", or is missing and they are no image file. Their size is `image/height`
-/// by `image/width`, or else the square that they fill. They must be uint8, with as many channels
-/// as `image/channels` says.
-LabelledImage labelled_image(const Record& record, const DataInfo& data);
+OwnedLabelledImage labelled_image(const Record& record, const DataInfo& data);
 
 }  // namespace stoker::image

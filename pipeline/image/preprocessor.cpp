@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/formats/image_signatures.h"
 #include "stoker/pipeline/image/codecs/codecs.h"
 #include "stoker/pipeline/image/codecs/flattening.h"
 #include "stoker/pipeline/image/codecs/raw.h"
@@ -246,7 +247,7 @@ class Preprocessor::State {
 };
 
 bool is_image(std::span<const std::byte> bytes) noexcept {
-  return detail::has_image_signature(as_numbers(bytes));
+  return !stoker::detail::image_kind(as_numbers(bytes)).empty();
 }
 
 Preprocessor::Preprocessor(const Recipe& recipe, int channels)

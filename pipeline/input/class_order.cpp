@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/dataset.h"
-#include "stoker/pipeline/image/labelled.h"
+#include "stoker/pipeline/input/sampling.h"
 #include "stoker/pipeline/input/transform.h"
 #include "stoker/pipeline/io/remote/names.h"
 #include "stoker/runtime/machine.h"
@@ -33,9 +33,7 @@ double chance_of_same_label(const LabelCounts& counts) {
 bool count_labels(Dataset records, std::uint64_t most, std::chrono::seconds patience,
                   const InputOptions& options, LabelCounts& counts) {
   const std::shared_ptr<const Catalog> data = records.catalog();
-  const auto label = [data](const Record& record) {
-    return image::labelled_image(record, data->info()).label;
-  };
+  const auto label = [data](const Record& record) { return stored_label(record, data->info()); };
   auto labels =
       std::move(records).records().map(label).start({.seed = options.seed,
                                                      .memory_budget = options.memory_budget,
@@ -66,7 +64,7 @@ double chance_in_all(const InputOptions& options, const std::shared_ptr<const Ca
 std::string poor_mixing(const InputOptions& options, const std::shared_ptr<const Catalog>& data,
                         const LabelCounts* all) {
   if (!data->has_shards() || !options.shuffle.value_or(true) || options.global_shuffle ||
-      !gives_labelled_images(options, data->info())) {
+      uses_sampler(options) || !gives_labelled_images(options, data->info())) {
     return "";
   }
   const std::size_t window = options.common_queue_min.value_or(ShuffleOptions().min_after_dequeue);
@@ -100,7 +98,7 @@ void mix_sorted_classes(InputOptions& options, const std::shared_ptr<const Catal
                         std::uint64_t records, std::string_view position,
                         const std::function<std::string(const std::string&)>& broadcast) {
   if (!options.is_training || options.shuffle || options.common_queue_min ||
-      options.common_queue_capacity || !data->has_shards()) {
+      options.common_queue_capacity || !data->has_shards() || uses_sampler(options)) {
     return;
   }
   const bool can_permute = options.shard == Shard::records && data->can_permute();

@@ -7,12 +7,14 @@
 
 #include "stoker/pipeline/core/located.h"
 #include "stoker/pipeline/dataset.h"
-#include "stoker/pipeline/formats/format.h"
+#include "stoker/pipeline/dataset/per_part.h"
+#include "stoker/pipeline/formats/image_folder.h"
 #include "stoker/pipeline/formats/labels.h"
+#include "stoker/pipeline/formats/read_plan.h"
 #include "stoker/pipeline/image/detail/labelled.h"
 #include "stoker/pipeline/input.h"
 #include "stoker/pipeline/input/holdout.h"
-#include "stoker/pipeline/lc0/chunk_catalog.h"
+#include "stoker/pipeline/input/presets.h"
 
 namespace stoker {
 namespace {
@@ -25,7 +27,8 @@ DatasetStats scan_labels(const InputOptions& options, const std::shared_ptr<cons
   const Side side = detail::side_of_records(*data, options);
   const auto count = [&](const Record& record, Context& context) {
     return detail::at_record(*data, context.identity(), record.offset, [&] {
-      const std::int64_t label = image::labelled_image(record, data->info()).label;
+      const std::int64_t label =
+          image::labelled_image(record, detail::info_of_part(*data, context.identity())).label;
       if (label < detail::most_unnamed_classes)
         return DatasetStats{!side || side(context.identity()), label + 1};
       throw DataError(
@@ -46,12 +49,9 @@ DatasetStats scan_labels(const InputOptions& options, const std::shared_ptr<cons
   return stats;
 }
 
-std::shared_ptr<const Catalog> before_sampling(InputOptions options, const Catalog& data) {
-  if (data.info().encoding != Encoding::lc0) return data.shared_from_this();
-  options.lc0.down_sample = 1;
-  options.lc0.diff_focus_min = 1;
-  options.lc0.diff_focus_slope = 0;
-  return lc0::detail::part_of(data, options);
+std::shared_ptr<const Catalog> before_sampling(const InputOptions& options, const Catalog& data) {
+  const detail::FormatPreset* preset = detail::preset_for(data.info());
+  return preset == nullptr ? data.shared_from_this() : preset->unsampled(options, data);
 }
 
 std::uint64_t count_share(const InputOptions& options, const Catalog& data,
@@ -96,8 +96,8 @@ DatasetStats detail::count_dataset(
   if (!options.features.empty()) {
     throw ConfigError("a classifier takes labelled images, so it has no use for --features");
   }
-  if (info.encoding != Encoding::lc0) image::detail::check_has_images(info);
-  if (info.encoding == Encoding::image && info.classes == 1 && options.num_classes == 0) {
+  if (preset_for(info) == nullptr) image::detail::check_has_images(info);
+  if (is_image_folder(*data) && info.classes == 1 && options.num_classes == 0) {
     throw ConfigError(
         fmt::format("all the images, such as {}, are in the one class '{}', so a classifier has "
                     "nothing to learn. "

@@ -11,8 +11,9 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/core/suggest.h"
-#include "stoker/pipeline/formats/format.h"
+#include "stoker/pipeline/dataset/mixture.h"
 #include "stoker/pipeline/formats/image_folder.h"
+#include "stoker/pipeline/formats/read_plan.h"
 #include "stoker/pipeline/io/byte_reader.h"
 #include "stoker/pipeline/io/remote/names.h"
 #include "stoker/runtime/random.h"
@@ -107,11 +108,10 @@ class SideOfRecords {
 
 bool splits_records(const Catalog& data, const InputOptions& options) {
   if (!splits(options)) return false;
-  const Encoding encoding = data.info().encoding;
-  if (encoding != Encoding::image && encoding != Encoding::lc0) return true;
+  if (!data.info().holds_out_files) return true;
   if (options.split_by != "content") return false;
   throw ConfigError(
-      "split_by=content is for shards. Image files and Lc0 chunks go by their names, so leave it "
+      "split_by=content is for shards. These files are held out whole, by their names, so leave it "
       "out.");
 }
 
@@ -135,7 +135,7 @@ std::uint64_t content_key(const DataFile& file, const std::stop_token& stop) {
 
 std::shared_ptr<const Catalog> side_of_folder(std::shared_ptr<const Catalog> data,
                                               const InputOptions& options) {
-  if (!splits(options) || data->info().encoding != Encoding::image) return data;
+  if (!splits(options) || !is_image_folder(*data)) return data;
   auto side =
       with_fewer_images(*data, [&](std::vector<DataFile>& images) { keep_side(images, options); });
   if (!side->files().empty()) return side;
@@ -146,6 +146,15 @@ std::shared_ptr<const Catalog> side_of_folder(std::shared_ptr<const Catalog> dat
 
 std::function<bool(const Identity&)> side_of_records(const Catalog& data,
                                                      const InputOptions& options) {
+  if (const auto* mixture = dynamic_cast<const Mixture*>(&data);
+      mixture != nullptr && splits(options)) {
+    // Image files have been held out already, and a part of shards beside them has not.
+    const auto is_split = [](const auto& part) { return part->info().holds_out_files; };
+    if (std::ranges::all_of(mixture->parts(), is_split)) return nullptr;
+    return [mixture, is_split, side = SideOfRecords(data, options)](const Identity& record) {
+      return is_split(mixture->parts()[record.source]) || side.has(record, {});
+    };
+  }
   if (!splits_records(data, options)) return nullptr;
   return [side = SideOfRecords(data, options)](const Identity& record) {
     return side.has(record, {});

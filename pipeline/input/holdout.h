@@ -25,8 +25,8 @@ std::uint64_t content_key(const DataFile& file, const std::stop_token& stop = {}
 std::shared_ptr<const Catalog> side_of_folder(std::shared_ptr<const Catalog> data,
                                               const InputOptions& options);
 
-/// For the other data, whether a record is on that side. Null if all are, as among Lc0's chunks,
-/// which are split whole. Any thread may call it. It reads the start of each file when it is first
+/// For the other data, whether a record is on that side. Null if all are, as where the data
+/// `holds_out_files`. Any thread may call it. It reads the start of each file when it is first
 /// asked about that one.
 std::function<bool(const Identity&)> side_of_records(const Catalog& data,
                                                      const InputOptions& options);

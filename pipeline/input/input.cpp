@@ -14,10 +14,9 @@
 #include "stoker/pipeline/input/options/input_flags.h"
 #include "stoker/pipeline/input/options/table.h"
 #include "stoker/pipeline/input/order.h"
+#include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/input/slim.h"
 #include "stoker/pipeline/input/transform.h"
-#include "stoker/pipeline/lc0/chunk_catalog.h"
-#include "stoker/pipeline/lc0/settings.h"
 
 namespace stoker {
 namespace {
@@ -59,7 +58,7 @@ RunOptions run_options_of(const InputOptions& options) {
 }
 
 std::optional<Cache> cache_of(const InputOptions& options, const Catalog& data, bool kept) {
-  if (data.info().encoding == Encoding::lc0) return std::nullopt;  // `assemble` refuses one.
+  if (detail::preset_for(data.info()) != nullptr) return std::nullopt;  // `assemble` refuses one.
   if (options.cache.empty()) return std::nullopt;
   if (options.cache == "memory") {
     return Cache({.image_size = options.cache_image_size, .outlives_pipeline = kept});
@@ -90,26 +89,6 @@ std::shared_ptr<const Catalog> find_source(const InputOptions& options,
   return data;
 }
 
-std::shared_ptr<const Catalog> chosen_chunks(const Catalog& all, const InputOptions& options) {
-  const std::vector<DataLayout::Split>& splits = all.layout().splits;
-  const auto read = std::ranges::find(splits, true, &DataLayout::Split::is_read);
-  if (options.lc0.watch && !std::ranges::all_of(splits, &DataLayout::Split::is_read)) {
-    throw ConfigError(fmt::format(
-        "watch takes in every new chunk, of whichever split. Name one split's folder: --data={}",
-        read->path));
-  }
-  std::shared_ptr<const Catalog> part = lc0::detail::part_of(all, options);
-  detail::CatalogAccess::layout(*part) = all.layout();
-  detail::Origin origin = detail::CatalogAccess::origin(all);
-  if (!origin.open) return part;
-  origin.open = [open = origin.open, options](const OpenOptions& how) {
-    const std::shared_ptr<const Catalog> other = open(how);
-    return other->info().encoding == Encoding::lc0 ? lc0::detail::part_of(*other, options) : other;
-  };
-  detail::CatalogAccess::set_origin(*part, std::move(origin));
-  return part;
-}
-
 Input assemble(const InputOptions& options, std::shared_ptr<const Catalog> data,
                std::optional<Cache> cache) {
   detail::check_options(options);
@@ -120,22 +99,20 @@ Input assemble(const InputOptions& options, std::shared_ptr<const Catalog> data,
   chosen.shuffle = options.shuffle.value_or(chosen.is_training || options.global_shuffle);
   chosen.num_epochs = options.num_epochs.value_or(chosen.is_training ? endless : 1);
   resolve_queue(chosen);
-  detail::Traits of_format;
-  if (data->info().encoding == Encoding::lc0) {
-    lc0::detail::resolve_settings(chosen);
-    data = chosen_chunks(*data, chosen);
-    of_format = {detail::Trait::games};
-  }
+  const detail::FormatPreset* preset = detail::preset_for(data->info());
+  if (preset != nullptr) data = preset->choose(chosen, *data);
 
   const auto [transform, normalize, traits, description] =
       detail::resolve_transform(chosen, data->info());
-  detail::check_options_apply(options, of_format | traits, description);
-  std::vector<Field> fields = transform->fields(data->info());
+  detail::check_options_apply(options, preset != nullptr ? preset->traits | traits : traits,
+                              preset != nullptr ? std::string(preset->description) : description);
   Dataset records = detail::ordered_records(data, chosen, options);
   if (cache) records = std::move(records).cache(*cache);
 
   Samples samples =
       std::move(records).map(transform, {.concurrency = chosen.num_preprocessing_threads});
+  for (const auto& operation : chosen.operations) samples = std::move(samples).map(operation);
+  Schema fields = samples.schema();
   if (!chosen.bucket_boundaries.empty() || !chosen.bucket_by.empty()) {
     samples = std::move(samples).bucket({chosen.bucket_boundaries, chosen.bucket_by});
   }
@@ -190,7 +167,10 @@ OpenOptions detail::open_options_of(const InputOptions& options) {
           .plain_layout = options.plain_layout,
           .labels_file = options.labels_file,
           .labels_offset = options.labels_offset,
-          .stop = options.stop};
+          .stop = options.stop,
+          .image_field = options.image_field,
+          .label_field = options.label_field,
+          .formats = options.formats};
 }
 
 Input make_input(const InputOptions& options) {

@@ -5,6 +5,7 @@
 
 #include "stoker/pipeline/dataset/mixture.h"
 #include "stoker/pipeline/input/holdout.h"
+#include "stoker/pipeline/input/sampling.h"
 
 namespace stoker::detail {
 namespace {
@@ -17,7 +18,9 @@ Dataset records_in_order(const std::shared_ptr<const Catalog>& data, const Input
   if (chosen.shard == Shard::files) {
     records = std::move(records).shard_files(chosen.worker_replicas, chosen.task);
   }
-  if (*chosen.shuffle && chosen.global_shuffle) {
+  if (const auto sampler = sampler_of(chosen, *data)) {
+    records = std::move(records).sample(sampler);
+  } else if (*chosen.shuffle && chosen.global_shuffle) {
     records = std::move(records).shuffle_globally();
   } else if (*chosen.shuffle) {
     records = std::move(records).shuffle({.capacity = *chosen.common_queue_capacity,

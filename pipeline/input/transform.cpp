@@ -5,49 +5,24 @@
 
 #include "stoker/pipeline/features.h"
 #include "stoker/pipeline/features/specification.h"
-#include "stoker/pipeline/features/tar_members.h"
-#include "stoker/pipeline/formats/example.h"
 #include "stoker/pipeline/image/detail/labelled.h"
 #include "stoker/pipeline/input/recipe.h"
-#include "stoker/pipeline/lc0/positions.h"
 
 namespace stoker::detail {
 namespace {
 
-bool has_features(const Record& record) {
-  try {
-    const Example example(record.bytes.text());
-    const std::vector<Feature> features = example.features();
-    std::ranges::for_each(features, &Feature::size);
-    return !example.feature_lists().empty() ||
-           std::ranges::any_of(
-               features, [](const Feature& one) { return one.kind() != Feature::Kind::unset; });
-  } catch (const DataError&) {
-    return false;
-  }
-}
-
-bool has_label_file(const Record& record) {
-  return Example(record.bytes.text()).find("cls").has_value();
-}
-
 Traits traits_of_pictures(const DataInfo& data) {
-  if (data.encoding != Encoding::pixels)
-    return {Trait::images, Trait::image_files, Trait::transparency};
+  if (data.shape.empty()) return {Trait::images, Trait::image_files, Trait::transparency};
   return data.shape.at(2) == 4 ? Traits{Trait::images, Trait::transparency} : Traits{Trait::images};
 }
 
 }  // namespace
 
 bool gives_labelled_images(const InputOptions& options, const DataInfo& data) {
-  const Encoding encoding = data.encoding;
-  if (!options.features.empty() || encoding == Encoding::lc0) return false;
+  if (!options.features.empty() || data.encoding->default_transform()) return false;
   // A recipe asks for images, and the error then says what the records lack.
-  if (!options.preprocessing_name.empty()) return true;
-  if (encoding == Encoding::text || encoding == Encoding::arrays) return false;
-  return data.samples.empty() ||
-         std::ranges::any_of(data.samples,
-                             encoding == Encoding::webdataset ? has_label_file : has_features);
+  return !options.preprocessing_name.empty() || image::detail::has_labelled_images(data) ||
+         data.encoding->expects_labelled_images(data);
 }
 
 InputTransform resolve_transform(InputOptions& options, const DataInfo& data) {
@@ -61,16 +36,13 @@ InputTransform resolve_transform(InputOptions& options, const DataInfo& data) {
             normalize, pictures | Traits{Trait::labels},
             pictures.has(Trait::image_files) ? "labelled images" : "labelled raw pixels"};
   }
-  if (options.features.empty() && data.encoding == Encoding::lc0)
-    return {.transform = lc0::positions(), .description = "Lc0 positions"};
-  if (options.features.empty() && data.encoding == Encoding::webdataset) {
-    options.features = all_members_as_bytes(data);
-  }
+  if (auto own = data.encoding->default_transform(); own && options.features.empty())
+    return {.transform = std::move(own), .description = "records of the format " + data.format};
   if (options.features.empty() || options.features == "bytes") {
-    return {.transform = as_stored(), .description = "records as they are stored"};
+    return {.transform = options.features.empty() ? default_fields() : as_stored(),
+            .description = "records as they are stored"};
   }
-  const std::vector<FeatureSpec> wanted = parse_features(options.features);
-  if (std::ranges::count(wanted, FeatureSpec::Type::image, &FeatureSpec::type) == 0) {
+  if (std::ranges::none_of(parse_features(options.features), &FeatureSpec::is_image)) {
     return {.transform = features(options.features),
             .description = "features, of which none has the type image"};
   }

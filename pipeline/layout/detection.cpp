@@ -32,7 +32,7 @@ bool lies_in_system_folder(const std::string& path, const std::string& pattern) 
 
 void sort_files(std::span<DataFile> files, bool among_images, Matched& matched, Search& search,
                 std::vector<DataFile>& side_files) {
-  const bool all_is_text = search.options().format == text_format().word;
+  const bool all_is_text = search.options().format == text_format().name;
   std::string folder = "/";
   bool is_system = false;
   for (DataFile& file : files) {
@@ -42,7 +42,7 @@ void sort_files(std::span<DataFile> files, bool among_images, Matched& matched, 
     if (is_system && !file.remote) {
       ++search.layout().passed_over_files;
     } else if (!is_side || file.remote ||
-               (!among_images && !all_is_text && has_data_signature(file, search.options().stop))) {
+               (!among_images && !all_is_text && has_data_signature(file, search.options()))) {
       matched.files.push_back(std::move(file));
     } else {
       (is_text_data(file) ? matched.texts : side_files).push_back(std::move(file));
@@ -58,12 +58,12 @@ struct Candidate {
 };
 
 // The first file that is recognised decides. Another may just be damaged, and its reader says so.
-Candidate candidate_of(std::span<const DataFile> files, const std::stop_token& stop) {
+Candidate candidate_of(std::span<const DataFile> files, const OpenOptions& options) {
   constexpr std::size_t most_tried = 64;
   Candidate candidate{files[0].path};
   for (const DataFile& file : files.first(std::min(files.size(), most_tried))) {
     try {
-      candidate.format = format_of(file, stop);
+      candidate.format = format_of(file, options);
       if (candidate.format != nullptr) break;
     } catch (const DataError&) {
       if (!candidate.problem) candidate.problem = std::current_exception();
@@ -73,7 +73,7 @@ Candidate candidate_of(std::span<const DataFile> files, const std::stop_token& s
 }
 
 // One for each run of files in the same folder, with text apart from the rest.
-void add_candidates(std::span<const DataFile> files, const std::stop_token& stop,
+void add_candidates(std::span<const DataFile> files, const OpenOptions& options,
                     std::vector<Candidate>& candidates) {
   const auto kind = [](const DataFile& file) {
     return std::pair(folder_of(file), suits_lines(file, ""));
@@ -82,7 +82,7 @@ void add_candidates(std::span<const DataFile> files, const std::stop_token& stop
     const auto first = kind(*begin);
     const auto end =
         std::find_if(begin, files.end(), [&](const DataFile& file) { return kind(file) != first; });
-    candidates.push_back(candidate_of({begin, end}, stop));
+    candidates.push_back(candidate_of({begin, end}, options));
     begin = end;
   }
 }
@@ -91,7 +91,7 @@ const Format* plain_format_in(Folder& folder) {
   const std::vector<const Format*> own = folder.record_formats();
   if (!own.empty()) return own.front();
   const Format* first = folder.kind();
-  if (first != nullptr && first->nests) return first;
+  if (first != nullptr && first->nests()) return first;
   if (folder.holds(image_format())) return &image_format();
   if (folder.has_own(text_format()) && !folder.problem()) return &text_format();
   return first == &text_format() ? nullptr : first;
@@ -128,7 +128,7 @@ std::vector<Candidate> formats_in(Folder& folder, std::vector<Folder*>& with_dat
       folder.count_images(fewest_rival_images) < fewest_rival_images) {
     std::erase_if(found, [](const Candidate& one) { return one.format == &image_format(); });
   }
-  if (found.size() == 1 && found[0].format != &image_format() && !found[0].format->nests &&
+  if (found.size() == 1 && found[0].format != &image_format() && !found[0].format->nests() &&
       !has_own_records && has_corpus(folder)) {
     add(&text_format(), folder);
   }
@@ -151,9 +151,9 @@ const Format* format_in(Folder& folder, const Search& search) {
   std::vector<Reading> readings;
   std::vector<std::string> places;
   for (const Candidate& one : found) {
-    readings.push_back(
-        {fmt::format("the {}", one.format->name), fmt::format("--format={}", one.format->word)});
-    places.push_back(fmt::format("{} in {}", one.format->name, one.name));
+    readings.push_back({fmt::format("the {}", one.format->description),
+                        fmt::format("--format={}", one.format->name)});
+    places.push_back(fmt::format("{} in {}", one.format->description, one.name));
   }
   search.refuse(fmt::format("{} holds data of several formats: {}.", folder.path(),
                             fmt::join(places, ", and ")),
@@ -162,7 +162,7 @@ const Format* format_in(Folder& folder, const Search& search) {
 
 void add_candidates(const Matched& matched, Search& search, std::vector<Candidate>& candidates) {
   const std::size_t before = candidates.size();
-  add_candidates(matched.files, search.options().stop, candidates);
+  add_candidates(matched.files, search.options(), candidates);
   search.begin(matched.pattern);
   for (Folder* folder : matched.folders) {
     const Format* format = format_in(*folder, search);
@@ -189,7 +189,8 @@ const Format* common_format(std::span<const Candidate> candidates) {
     if (first == nullptr) first = &one;
     if (one.format != first->format) {
       throw ConfigError(fmt::format("one data set has one format, but '{}' has {} and '{}' has {}",
-                                    first->name, first->format->name, one.name, one.format->name));
+                                    first->name, first->format->description, one.name,
+                                    one.format->description));
     }
   }
   if (first != nullptr) return first->format;
@@ -241,7 +242,8 @@ std::vector<Matched> sort_matches(std::span<const std::string> patterns, Matches
 }
 
 const Format& detect_format(std::span<const Matched> all, Search& search) {
-  if (!search.options().format.empty()) return format_named(search.options().format);
+  if (!search.options().format.empty())
+    return format_named(search.options().format, search.options().formats);
   std::vector<Candidate> candidates;
   for (const Matched& matched : all) add_candidates(matched, search, candidates);
   const Format* format = common_format(candidates);

@@ -48,7 +48,7 @@ void keep_chosen_folders(Matched& matched, const Format& format, Search& search)
   std::vector<std::string> names;
   names.reserve(keeps.size());
   for (const auto& [name, kept] : keeps)
-    names.push_back(format.nests && without_digits(name) != name ? "" : name);
+    names.push_back(format.nests() && without_digits(name) != name ? "" : name);
   const std::vector<SplitRole> roles = roles_among(names, [](std::size_t) { return false; });
   std::vector<DataLayout::Split> splits;
   for (std::size_t i = 0; i < names.size(); ++i) {
@@ -75,10 +75,10 @@ void keep_chosen_folders(Matched& matched, const Format& format, Search& search)
 
 [[noreturn]] void throw_no_data(const std::string& folder, const Format& format,
                                 const OpenOptions& options) {
-  throw DataError(
-      {.file = folder},
-      fmt::format("the data set is empty: the folder has no {} at any depth.",
-                  options.format.empty() ? "files in a format that Stoker reads" : format.name));
+  throw DataError({.file = folder},
+                  fmt::format("the data set is empty: the folder has no {} at any depth.",
+                              options.format.empty() ? "files in a format that Stoker reads"
+                                                     : format.description));
 }
 
 // What 'photos/*' matches beside the class folders is in none of them.
@@ -131,9 +131,9 @@ std::shared_ptr<const Catalog> open_record_files(std::span<Matched> all, const F
     records.add_files(std::move(matched.files), matched.globs);
     for (Folder* folder : matched.folders) {
       const bool has_data = folder->holds(format);
-      if (!has_data && !matched.is_single && !format.nests) continue;
-      // Among Lc0's folders an empty one is no mistake: self-play makes one before its first game.
-      if (!records.add_folder(*folder) && !format.nests)
+      if (!has_data && !matched.is_single && !format.nests()) continue;
+      // Where files nest, an empty folder is no mistake: their writer makes it before its first.
+      if (!records.add_folder(*folder) && !format.nests())
         throw_no_data(folder->path(), format, search.options());
     }
   }
@@ -159,6 +159,11 @@ std::shared_ptr<const Catalog> open_matches(std::span<const std::string> pattern
     }
     search.begin(matched.pattern);
     keep_chosen_folders(matched, format, search);
+  }
+  if (&format == &image_format() && !(options.image_field + options.label_field).empty()) {
+    throw ConfigError(
+        "image_field and label_field choose among a record's fields, and these are image files. "
+        "Leave them out.");
   }
   std::shared_ptr<const Catalog> data = &format == &image_format()
                                             ? open_class_folders(all, search)

@@ -8,13 +8,9 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
-#include "stoker/pipeline/formats/idx.h"
 #include "stoker/pipeline/formats/image_folder.h"
 #include "stoker/pipeline/formats/lines.h"
-#include "stoker/pipeline/formats/npy_header.h"
 #include "stoker/pipeline/formats/side_files.h"
-#include "stoker/pipeline/formats/tfrecord.h"
-#include "stoker/pipeline/io/tar.h"
 #include "stoker/pipeline/io/text.h"
 #include "stoker/pipeline/layout/split_names.h"
 
@@ -76,16 +72,6 @@ bool is_system_folder(std::string_view name) {
        "~snapshot", "$recycle.bin", "recycler", "system volume information", "lost+found",
        "found.000", "__macosx", "__pycache__", "network trash folder", "temporary items"});
   return std::ranges::find(names, lower_case(name)) != names.end();
-}
-
-bool has_data_signature(const DataFile& file, const std::stop_token& stop) {
-  check_not_stopped(stop);
-  try {
-    const std::string head = unpacked_head(File(file, stop));
-    return is_tfrecord(head) || is_tar(head) || is_npy(head) || is_idx(head);
-  } catch (const DataError&) {
-    return false;
-  }
 }
 
 std::vector<std::string> folder_names(std::span<Folder* const> folders) {
@@ -184,7 +170,7 @@ void Folder::find_signatures(std::size_t most) {
   for (std::size_t i = 0; i < files_.size() && most > 0; ++i) {
     if (kinds_[i] != Kind::side && kinds_[i] != Kind::text) continue;
     --most;
-    if (has_data_signature(files_[i], options_->stop)) kinds_[i] = Kind::unknown;
+    if (has_data_signature(files_[i], *options_)) kinds_[i] = Kind::unknown;
   }
 }
 
@@ -201,7 +187,7 @@ void Folder::detect() {
     if (++ending.files > most_opened || ending.format != nullptr || found.size() > most_opened)
       continue;
     try {
-      ending.format = format_of(files_[i], options_->stop);
+      ending.format = format_of(files_[i], *options_);
     } catch (const DataError&) {
       if (!ending.problem) ending.problem = std::current_exception();
     }
@@ -359,7 +345,7 @@ std::vector<DataFile> Folder::take_records(const Format& format) {
                                       : kind != Kind::image && !is_clutter(file_name(file));
     });
   }
-  if (!has_own(format) && !format.nests) return {};
+  if (!has_own(format) && !format.nests()) return {};
   find_signatures(SIZE_MAX);
   return take([&](const DataFile& file, Kind kind) {
     if (kind != Kind::unknown) return false;

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "stoker/pipeline/formats/format.h"
+#include "stoker/pipeline/formats/read_plan.h"
 
 namespace stoker::detail {
 
@@ -21,9 +21,6 @@ const Format& text_format();
 
 /// Whether a system keeps things of its own in a folder of this name, as a NAS does in @eaDir.
 bool is_system_folder(std::string_view name);
-
-/// Whether a file with a side file's name has a format's signature all the same.
-bool has_data_signature(const DataFile& file, const std::stop_token& stop);
 
 /// A folder of this machine. It is listed once, when that is first needed, and it keeps the files
 /// that nobody takes, so that they can be counted. Listing throws Cancelled when told to stop.

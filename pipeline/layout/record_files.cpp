@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/core/catalog_access.h"
 #include "stoker/pipeline/formats/partners.h"
 #include "stoker/pipeline/formats/side_files.h"
 #include "stoker/pipeline/layout/shard_series.h"
@@ -41,7 +42,7 @@ bool are_several_data_sets(std::span<Folder* const> folders, const Format& forma
       repeats_a_shard |= is_in_series(file) && !shards.insert(file_name(file)).second;
   }
   return with_data > 1 &&
-         (repeats_a_shard || with_labels > 1 || format.word == "idx" || format.word == "cifar");
+         (repeats_a_shard || with_labels > 1 || format.name == "idx" || format.name == "cifar");
 }
 
 // The splits that the names show, in the order of their roles. Files of none come last.
@@ -59,28 +60,28 @@ std::vector<DataLayout::Split> splits_by_role(std::span<const FileSplit> names,
 }  // namespace
 
 bool RecordFiles::is_arrays() const {
-  return format_->word == "idx" || format_->word == "cifar" || format_->word == "npy" ||
-         format_->word == "arrays";
+  return format_->name == "idx" || format_->name == "cifar" || format_->name == "npy" ||
+         format_->name == "arrays";
 }
 
 std::vector<DataFile> RecordFiles::take(Folder& top, std::span<Folder* const> without,
                                         Folder* beside) {
   std::vector<Folder*> folders;
-  if (search_->is_plain() && !format_->nests) {
+  if (search_->is_plain() && !format_->nests()) {
     folders = {&top};
   } else {
     std::set<std::pair<std::uint64_t, std::uint64_t>> seen;
     gather_folders(top, without, seen, folders);
   }
-  if (!format_->nests && without.empty() && are_several_data_sets(folders, *format_))
+  if (!format_->nests() && without.empty() && are_several_data_sets(folders, *format_))
     refuse_data_sets(top, *format_, *search_);
 
   std::vector<std::vector<DataFile>> own;
   std::set<std::string> kinds_of_name;
   for (Folder* folder : folders) {
-    own.push_back(folder->holds(*format_) || format_->nests ? folder->take_records(*format_)
-                                                            : std::vector<DataFile>());
-    if (folders.size() == 1 || format_->nests) continue;
+    own.push_back(folder->holds(*format_) || format_->nests() ? folder->take_records(*format_)
+                                                              : std::vector<DataFile>());
+    if (folders.size() == 1 || format_->nests()) continue;
     for (const DataFile& file : own.back()) kinds_of_name.insert(without_digits(file_name(file)));
   }
   // A folder whose shards are all damaged is known by their names, or by having been named itself.
@@ -92,7 +93,7 @@ std::vector<DataFile> RecordFiles::take(Folder& top, std::span<Folder* const> wi
   for (std::size_t i = 0; i < folders.size(); ++i) {
     if (own[i].empty() && (has_any || i == 0)) own[i] = folders[i]->take_unknown(is_like_others);
     if (own[i].empty()) {
-      if (!format_->nests) folders[i]->check_links();
+      if (!format_->nests()) folders[i]->check_links();
       continue;
     }
     labels_.by_folder[folder_of(own[i][0])] = nearest_labels_file(folders[i], beside);
@@ -133,7 +134,7 @@ void RecordFiles::add_splits(std::span<const SplitFolder> folders, const std::st
 // what they hold, as x_train does.
 void RecordFiles::check_one_data_set(std::span<const DataFile> files,
                                      std::span<const FileSplit> names) const {
-  if (search_->is_plain() || format_->word == "npy" || format_->word == "arrays") return;
+  if (search_->is_plain() || format_->name == "npy" || format_->name == "arrays") return;
   std::map<std::string, std::set<SplitRole>> roles;
   std::map<std::string, std::string> folders;
   for (std::size_t i = 0; i < files.size(); ++i) {
@@ -164,7 +165,7 @@ std::vector<DataFile> RecordFiles::choose_by_name(std::vector<DataFile> files,
                                                   std::optional<EnclosingSplit> whole,
                                                   Globs globs) {
   const std::string wanted = search_->named_split();
-  const bool has_names = !format_->nests && (!search_->is_plain() || !wanted.empty());
+  const bool has_names = !format_->nests() && (!search_->is_plain() || !wanted.empty());
   std::vector<FileSplit> names =
       has_names ? splits_of_files(files) : std::vector<FileSplit>(files.size());
   check_one_data_set(files, names);
@@ -256,7 +257,7 @@ void RecordFiles::add_files(std::vector<DataFile> files, std::span<const std::st
   if (!files[0].remote && folder == folder_of(files.back())) whole = split_named(place, *search_);
   // Files may lie in any folder, such as ~/dev, so its name counts only beside other splits.
   if (whole && (!whole->has_others ||
-                (format_->nests && without_digits(whole->split.name) != whole->split.name)))
+                (format_->nests() && without_digits(whole->split.name) != whole->split.name)))
     whole.reset();
   for (const DataFile& file : files) {
     const auto [entry, is_new] = labels_.by_folder.try_emplace(folder_of(file));
@@ -276,7 +277,10 @@ std::shared_ptr<const Catalog> RecordFiles::open() && {
   if (is_arrays()) search_->layout().passed_over_files += drop_compressed_copies(named_);
   OpenOptions options = search_->options();
   options.split.clear();
-  return with_class_names(format_->open(std::move(named_), options), labels_, *search_);
+  std::shared_ptr<const Catalog> data = format_->open(std::move(named_), options);
+  assign_roles(CatalogAccess::info(*data), options.image_field, options.label_field);
+  find_labels_of_field(*data, labels_);
+  return with_class_names(std::move(data), labels_, *search_);
 }
 
 }  // namespace stoker::detail

@@ -12,7 +12,7 @@
 
 namespace stoker::detail {
 
-/// Gathers the files of any format but images: shards, arrays, text and Lc0's chunks.
+/// Gathers the files of any format but images: shards, arrays and text.
 class RecordFiles {
  public:
   /// Both must outlive this.

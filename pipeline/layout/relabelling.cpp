@@ -7,10 +7,8 @@
 
 #include "stoker/pipeline/core/catalog_access.h"
 #include "stoker/pipeline/core/located.h"
-#include "stoker/pipeline/formats/example.h"
 #include "stoker/pipeline/formats/image_folder.h"
 #include "stoker/pipeline/formats/rows.h"
-#include "stoker/pipeline/formats/webdataset.h"
 #include "stoker/pipeline/layout/class_names.h"
 #include "stoker/runtime/random.h"
 
@@ -22,30 +20,6 @@ std::int64_t new_label(std::int64_t stored, std::span<const std::int64_t> map) {
   throw DataError(
       fmt::format("the label {} is out of range: its labels.txt names the labels 0 to {}.", stored,
                   map.size() - 1));
-}
-
-// The label is within the record. Of two features with one name the later counts, so a new one is
-// put after the others, and every reader of the record sees that.
-void rewrite_label(Record& record, Encoding encoding, std::span<const std::int64_t> map) {
-  const Example example(record.bytes.text());
-  ExampleBuilder added;
-  if (encoding == Encoding::webdataset) {
-    const std::optional<Feature> file = example.find("cls");
-    if (!file) return;
-    added.add_bytes("cls", std::to_string(new_label(number_in_file<std::int64_t>(*file), map)));
-  } else {
-    std::optional<Feature> feature = example.find("image/class/label");
-    if (!feature) feature = example.find("label");
-    if (!feature || feature->kind() != Feature::Kind::int64s) return;
-    std::vector<std::int64_t> labels = feature->int64s();
-    for (std::int64_t& label : labels) label = new_label(label, map);
-    added.add_int64s(feature->name(), labels);
-  }
-  const std::string ending = added.serialize();
-  Buffer bytes(record.bytes.size() + ending.size());
-  std::ranges::copy(std::as_bytes(std::span(ending)),
-                    std::ranges::copy(record.bytes.span(), bytes.data()).out);
-  record.bytes = std::move(bytes);
 }
 
 class RelabelledShards final : public Catalog {
@@ -82,7 +56,14 @@ class RelabelledShards final : public Catalog {
 
  private:
   void rewrite(Record& record, const Identity& identity) const {
-    rewrite_label(record, info_.encoding, labels_.maps[labels_.map_of_file[identity.file]]);
+    const auto change = [&](std::int64_t label) {
+      return new_label(label, labels_.maps[labels_.map_of_file[identity.file]]);
+    };
+    if (info_.encoding->has_label_beside()) {
+      record.label = change(record.label);
+    } else {
+      info_.encoding->relabel(record, info_, change);
+    }
   }
 
   std::shared_ptr<const Catalog> shards_;
@@ -126,7 +107,7 @@ std::shared_ptr<const Catalog> relabelled(const std::shared_ptr<const Catalog>& 
   if (data->files().empty()) {
     throw ConfigError("records from a source of your own must name the same classes as the rest.");
   }
-  if (data->info().encoding == Encoding::image) {
+  if (is_image_folder(*data)) {
     result = with_other_labels(*data, labels.maps[0]);
   } else if (const auto* rows = dynamic_cast<const RowCatalog*>(data.get())) {
     result = relabelled_rows(*rows, labels);

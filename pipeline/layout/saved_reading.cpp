@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/core/catalog_access.h"
-#include "stoker/pipeline/dataset/mixture.h"
 #include "stoker/pipeline/layout/ambiguity.h"
 
 namespace stoker::detail {
@@ -91,7 +90,7 @@ bool is_same_reading(const Catalog& data, std::string_view saved_fingerprint) {
   const Origin& origin = CatalogAccess::origin(data);
   if (!origin.open) return saved_fingerprint == files_part(data.fingerprint());
   std::optional<std::string> flags = flags_that_restore(data, origin, saved_fingerprint);
-  if (flags && origin.turned_training_off && data.info().encoding != Encoding::lc0)
+  if (flags && origin.turned_training_off && CatalogAccess::may_have_labels(data))
     *flags += " --is_training";
   if (!flags || flags->empty()) return flags.has_value();
   throw StateMismatch(fmt::format(
@@ -103,7 +102,7 @@ bool is_same_reading(const Catalog& data, std::string_view saved_fingerprint) {
 bool is_state_of(const Catalog& data, std::string_view state) {
   constexpr std::string_view key = "\ndata ";
   const std::size_t at = state.find(key);
-  if (at == std::string_view::npos || dynamic_cast<const Mixture*>(&data) != nullptr) return false;
+  if (at == std::string_view::npos || data.has_parts()) return false;
   std::string_view saved = state.substr(at + key.size());
   saved = saved.substr(0, std::min(saved.find('\n'), saved.find(":worker-")));
   return data.is_same_data(saved);

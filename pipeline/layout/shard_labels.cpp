@@ -8,10 +8,8 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/core/catalog_access.h"
-#include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/formats/labels.h"
 #include "stoker/pipeline/formats/side_files.h"
-#include "stoker/pipeline/image/labelled.h"
 #include "stoker/pipeline/io/text.h"
 #include "stoker/pipeline/layout/class_names.h"
 #include "stoker/pipeline/layout/relabelling.h"
@@ -62,13 +60,15 @@ bool names_no_class(const std::string& name) {
 // It ends at the first label that it finds beyond its list.
 bool has_label_beyond_list(const std::shared_ptr<const Catalog>& data, const NameLists& all,
                            const std::stop_token& stop) {
-  const auto is_beyond = [&](const Record& record, Context& context) {
+  Records records = data->read({});
+  const auto is_beyond = [&](Record record, Context& context) {
     const std::size_t names = all.lists[all.list_of_file[context.identity().file]].names.size();
-    return names > 0 &&
-           std::cmp_greater_equal(image::labelled_image(record, data->info()).label, names);
+    if (record.unfetched > 0) records.fetch(record, context.identity(), context.stop_token());
+    return names > 0 && std::cmp_greater_equal(stored_label(record, data->info()), names);
   };
-  auto found = Dataset(data).records().filter(is_beyond).start(
-      {.on_error = OnError::skip, .max_errors = UINT64_MAX});
+  auto found = std::move(records.flow)
+                   .filter(is_beyond)
+                   .start({.on_error = OnError::skip, .max_errors = UINT64_MAX});
   while (true) {
     check_not_stopped(stop);
     const auto next = found.next_for(std::chrono::milliseconds(50));
@@ -105,18 +105,28 @@ void settle_first_label(const std::shared_ptr<const Catalog>& data, NameLists& a
 
 }  // namespace
 
+void find_labels_of_field(const Catalog& data, LabelsFiles& files) {
+  std::string name = data.info().label_field;
+  if (name.empty()) return;
+  std::ranges::replace(name, '/', '-');
+  for (auto& [folder, path] : files.by_folder) {
+    std::string own = labels_beside(folder + "shard", name + ".labels.txt");
+    if (!own.empty()) path = std::move(own);
+  }
+}
+
 std::shared_ptr<const Catalog> with_class_names(std::shared_ptr<const Catalog> data,
                                                 const LabelsFiles& files, Search& search) {
-  const Encoding encoding = data->info().encoding;
+  const DataInfo& info = data->info();
   const std::string& chosen = search.options().labels_file;
   if (chosen == "none") return data;
-  if (encoding != Encoding::example && encoding != Encoding::webdataset &&
-      encoding != Encoding::pixels) {
+  // Where each record names its own fields, `--features` may take labels that have no such role.
+  if (!info.has(Role::label) && !info.encoding->is_self_describing()) {
     if (chosen.empty()) return data;
     throw ConfigError(fmt::format("labels_file names classes, and {} has none.", data->name()));
   }
   NameLists all = read_lists(*data, files, search.options());
-  settle_first_label(data, all, search);
+  if (info.has(Role::label)) settle_first_label(data, all, search);
 
   JoinedNames joined;
   Relabelling labels{.map_of_file = std::move(all.list_of_file)};

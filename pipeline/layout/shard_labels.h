@@ -16,6 +16,10 @@ struct LabelsFiles {
   std::string first;
 };
 
+/// TensorFlow Datasets names a feature's classes in `<feature>.labels.txt`. Such a file comes
+/// before a folder's labels.txt.
+void find_labels_of_field(const Catalog& data, LabelsFiles& files);
+
 /// Gives data that has just been opened the class names in those files. Where they differ, they are
 /// joined by name, and the labels follow. Throws ConfigError for a file that cannot be used.
 std::shared_ptr<const Catalog> with_class_names(std::shared_ptr<const Catalog> data,

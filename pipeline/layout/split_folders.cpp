@@ -28,7 +28,7 @@ bool has_classes(Folder& folder) {
 
 // Lc0's training runs have names such as test80, and self-play numbers its folders.
 bool can_name_split(const std::string& name, const Format& format) {
-  return !format.nests || (split_of_folder(name).is_plain() && without_digits(name) == name);
+  return !format.nests() || (split_of_folder(name).is_plain() && without_digits(name) == name);
 }
 
 std::vector<SplitRole> roles_of(std::span<Folder* const> folders, const Format& format) {

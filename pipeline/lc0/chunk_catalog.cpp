@@ -11,11 +11,11 @@
 #include "stoker/pipeline/io/content_sample.h"
 #include "stoker/pipeline/lc0/chunk_reader.h"
 #include "stoker/pipeline/lc0/chunk_watcher.h"
+#include "stoker/pipeline/lc0/format.h"
 #include "stoker/pipeline/lc0/settings.h"
 #include "stoker/runtime/sources.h"
 
-namespace stoker::lc0 {
-namespace detail {
+namespace stoker::lc0::detail {
 namespace {
 
 using stoker::detail::FileList;
@@ -24,9 +24,10 @@ using stoker::detail::ReadPlan;
 class ChunkCatalog final : public Catalog {
  public:
   /// `options` have been checked.
-  ChunkCatalog(std::shared_ptr<const std::vector<ChunkFile>> chunks, InputOptions options)
+  ChunkCatalog(std::shared_ptr<const std::vector<ChunkFile>> chunks, Choice options)
       : all_(std::move(chunks)), options_(std::move(options)) {
-    info_ = {.format = "lc0", .encoding = Encoding::lc0};
+    info_ = {.format = "lc0", .encoding = &encoding(), .holds_out_files = true};
+    may_have_labels_ = false;
     const Selection selection = selection_of(options_);
     for (const std::size_t i : choose_chunks(*all_, selection, nullptr)) {
       files_.push_back(chosen_.emplace_back(&(*all_)[i])->file);
@@ -36,6 +37,16 @@ class ChunkCatalog final : public Catalog {
   }
 
   bool has_shards() const override { return true; }
+  std::string_view file_noun() const override { return "chunk"; }
+
+  std::string_view compression(std::size_t file) const override {
+    try {
+      const ChunkFile& own = chunk(file);
+      return own.damage || own.file.size == 0 ? "" : to_string(chunk_compression(own.open()));
+    } catch (const DataError&) {
+      return "";
+    }
+  }
 
   Location locate(const Identity& identity, std::uint64_t offset) const override {
     if (!watcher_) return Catalog::locate(identity, offset);
@@ -47,12 +58,12 @@ class ChunkCatalog final : public Catalog {
 
   const std::shared_ptr<const std::vector<ChunkFile>>& all() const noexcept { return all_; }
   const ChunkFile& chunk(std::size_t index) const { return *chosen_.at(index); }
-  const InputOptions& options() const noexcept { return options_; }
+  const Choice& options() const noexcept { return options_; }
   ChunkWatcher& watcher() const noexcept { return *watcher_; }
 
  private:
   std::shared_ptr<const std::vector<ChunkFile>> all_;
-  InputOptions options_;
+  Choice options_;
   std::vector<const ChunkFile*> chosen_;
   std::unique_ptr<ChunkWatcher> watcher_;
 };
@@ -117,7 +128,7 @@ class WatchedSource final : public ChunkSource, public stoker::detail::ChangingF
       : ChunkSource(std::move(catalog), plan), share_(plan.files) {}
 
   std::string fingerprint() const override {
-    const InputOptions& options = catalog().options();
+    const Choice& options = catalog().options();
     return fmt::format("lc0:watched:{}-{}:worker-{}-of-{}{}",
                        options.is_training ? "without" : "only", options.validation_split,
                        share_.task, share_.workers, sampling_fingerprint(options.lc0));
@@ -179,10 +190,10 @@ std::shared_ptr<const Catalog> open_chunks(std::vector<DataFile> files,
   const Location first{.file = files.at(0).path};
   const auto chunks = std::make_shared<const std::vector<ChunkFile>>(list_chunks(std::move(files)));
   if (chunks->empty()) throw DataError(first, "the data set is empty: it has no Lc0 chunks");
-  return std::make_shared<ChunkCatalog>(chunks, InputOptions{.limits = options.limits});
+  return std::make_shared<ChunkCatalog>(chunks, Choice{.limits = options.limits});
 }
 
-std::shared_ptr<const Catalog> part_of(const Catalog& chunks, const InputOptions& options) {
+std::shared_ptr<const Catalog> part_of(const Catalog& chunks, const Choice& options) {
   const auto& all = dynamic_cast<const ChunkCatalog&>(chunks).all();
   auto part = std::make_shared<ChunkCatalog>(all, options);
   if (!part->files().empty() || all->empty()) return part;
@@ -192,26 +203,14 @@ std::shared_ptr<const Catalog> part_of(const Catalog& chunks, const InputOptions
       options.validation_split));
 }
 
-std::optional<stoker::detail::Compression> compression_of_chunk(const Catalog& chunks,
-                                                                std::size_t index) {
-  const ChunkFile& chunk = dynamic_cast<const ChunkCatalog&>(chunks).chunk(index);
-  try {
-    return chunk.damage ? std::nullopt : std::optional(detail::chunk_compression(chunk.open()));
-  } catch (const DataError&) {
-    return std::nullopt;
-  }
-}
-
-}  // namespace detail
-
-std::size_t count_chunks(const InputOptions& options, const Catalog& data) {
-  const auto* catalog = dynamic_cast<const detail::ChunkCatalog*>(&data);
+std::size_t count_chosen(const Choice& options, const Catalog& data) {
+  const auto* catalog = dynamic_cast<const ChunkCatalog*>(&data);
   if (catalog == nullptr) return 0;
-  const std::vector<detail::ChunkFile>& all = *catalog->all();
+  const std::vector<ChunkFile>& all = *catalog->all();
   const auto counts = [&](std::size_t i) {
     return !all[i].damage && (!options.lc0.watch || is_complete(all[i]));
   };
-  return choose_chunks(all, detail::selection_of(options), counts).size();
+  return choose_chunks(all, selection_of(options), counts).size();
 }
 
-}  // namespace stoker::lc0
+}  // namespace stoker::lc0::detail

@@ -2,11 +2,10 @@
 
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <vector>
 
-#include "stoker/pipeline/input.h"
-#include "stoker/pipeline/io/compression.h"
+#include "stoker/pipeline/core/catalog.h"
+#include "stoker/pipeline/lc0/settings.h"
 
 namespace stoker::lc0::detail {
 
@@ -15,10 +14,9 @@ std::shared_ptr<const Catalog> open_chunks(std::vector<DataFile> files, const Op
 
 /// The chunks and the records that `options` ask for, whose `down_sample` must be set. `chunks` may
 /// itself be such a part: the choice is always among all. Throws ConfigError if none is left.
-std::shared_ptr<const Catalog> part_of(const Catalog& chunks, const InputOptions& options);
+std::shared_ptr<const Catalog> part_of(const Catalog& chunks, const Choice& options);
 
-/// Nothing for a chunk that cannot be read.
-std::optional<stoker::detail::Compression> compression_of_chunk(const Catalog& chunks,
-                                                                std::size_t index);
+/// How many chunks that part would have. It is 0 for data of another format.
+std::size_t count_chosen(const Choice& options, const Catalog& data);
 
 }  // namespace stoker::lc0::detail

@@ -7,8 +7,8 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/io/byte_reader.h"
-#include "stoker/pipeline/io/run_inflater.h"
 #include "stoker/pipeline/lc0/packed_record.h"
+#include "stoker/pipeline/lc0/run_inflater.h"
 
 namespace stoker::lc0::detail {
 namespace {

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/lc0/format.h"
 #include "stoker/pipeline/lc0/packed_record.h"
 #include "stoker/runtime/error.h"
 
@@ -126,7 +127,7 @@ Buffer checked_and_packed(std::span<const std::byte> bytes) {
 class Positions final : public Transform {
  public:
   std::vector<Field> fields(const DataInfo& data) const override {
-    if (data.encoding != Encoding::lc0) {
+    if (!is_chunks(data)) {
       throw ConfigError("lc0::positions needs Lc0 chunks, and the data is " + data.format);
     }
     return {{"planes", DType::float32, {stored_planes + 8, 8, 8}},
@@ -135,6 +136,8 @@ class Positions final : public Transform {
             {"q", DType::float32, {3}},
             {"plies_left", DType::float32, {}}};
   }
+
+  bool takes_packed_records() const override { return true; }
 
   RowWriter writer(const DataInfo& /*data*/) const override {
     return [](const Record& record, Row& row, Context& /*context*/) {
@@ -149,10 +152,6 @@ class Positions final : public Transform {
 };
 
 }  // namespace
-
-bool is_positions(const Transform& transform) {
-  return dynamic_cast<const Positions*>(&transform) != nullptr;
-}
 
 }  // namespace detail
 

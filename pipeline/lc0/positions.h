@@ -18,7 +18,4 @@ namespace stoker::lc0 {
 /// If no filter comes before it, the records wait in the shuffle window in a compact form.
 std::shared_ptr<const Transform> positions();
 
-namespace detail {
-bool is_positions(const Transform& transform);
-}
 }  // namespace stoker::lc0

@@ -9,7 +9,7 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/core/suggest.h"
-#include "stoker/pipeline/input/holdout.h"
+#include "stoker/runtime/error.h"
 
 namespace stoker::lc0::detail {
 namespace {
@@ -17,6 +17,8 @@ namespace {
 bool focuses(const DataOptions& options) {
   return options.diff_focus_min < 1 || options.diff_focus_slope < 0;
 }
+
+}  // namespace
 
 void check_focus(const DataOptions& options) {
   const std::array values{std::pair{"diff_focus_min", options.diff_focus_min},
@@ -33,31 +35,7 @@ void check_focus(const DataOptions& options) {
   }
 }
 
-void check_watch(const InputOptions& options) {
-  if (options.data.empty()) throw ConfigError("watch needs --data, to know where to look");
-  if (options.worker_replicas > 1 && options.shard != Shard::files) {
-    throw ConfigError(
-        "with watch, each worker finds new chunks at a moment of its own, so they cannot share one "
-        "order. Add --shard=files.");
-  }
-}
-
-}  // namespace
-
-void resolve_settings(InputOptions& options) {
-  DataOptions& own = options.lc0;
-  stoker::detail::splits(options);
-  check_focus(own);
-  if (own.watch) check_watch(options);
-  if (own.down_sample == 0U) throw ConfigError("down_sample must be at least 1");
-  if (!own.down_sample) own.down_sample = options.is_training ? 32 : 1;
-  if (!options.is_training) {
-    own.diff_focus_min = 1;
-    own.diff_focus_slope = 0;
-  }
-}
-
-Selection selection_of(const InputOptions& options) {
+Selection selection_of(const Choice& options) {
   const std::vector<std::string> names{"mtime", "number", "name"};
   const auto found = std::ranges::find(names, options.lc0.sort_type);
   if (found == names.end()) {

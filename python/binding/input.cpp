@@ -13,8 +13,9 @@
 #include <nanobind/stl/string.h>
 
 #include "stoker/pipeline/input/options/input_flags.h"
+#include "stoker/pipeline/input/presets.h"
+#include "stoker/pipeline/input/sampling.h"
 #include "stoker/pipeline/layout/class_names.h"
-#include "stoker/pipeline/lc0/settings.h"
 #include "stoker/python/binding/chain.h"
 
 namespace stoker::python {
@@ -158,14 +159,16 @@ class Passes {
     facts["labels_offset"] = options.labels_offset;
     facts["validation_split"] = options.validation_split;
     facts["split_by"] = to_text(options.split_by.empty() ? "content" : options.split_by);
-    const Encoding encoding = input.data->info().encoding;
-    facts["splits_by_name"] = encoding == Encoding::image || encoding == Encoding::lc0;
+    facts["splits_by_name"] = input.data->info().holds_out_files;
     facts["seed"] = options.seed;
     facts["num_epochs"] = *options.num_epochs;
     facts["drop_remainder"] = options.drop_remainder;
     facts["skips"] = options.on_error == OnError::skip;
     facts["own_files"] = options.shard == Shard::files;
-    facts["epochs_differ"] = lc0::detail::samples(options.lc0) || options.lc0.watch;
+    const detail::FormatPreset* preset = detail::preset_for(input.data->info());
+    facts["epochs_differ"] = (preset != nullptr && preset->epochs_differ(options)) ||
+                             (detail::uses_sampler(options) && options.validation_split > 0 &&
+                              !input.data->info().holds_out_files);
     facts["channels_last"] = options.channels_last;
     facts["prefetch_capacity"] = options.prefetch_capacity;
     facts["normalize"] = nb::none();

@@ -15,13 +15,27 @@ namespace {
 
 nb::dlpack::dtype numpy_type(DType dtype) {
   using Code = nb::dlpack::dtype_code;
-  Code code = Code::Float;
-  if (dtype == DType::uint8 || dtype == DType::bfloat16) code = Code::UInt;
-  if (dtype == DType::int32 || dtype == DType::int64) code = Code::Int;
+  const DTypeKind kind = kind_of(dtype);
+  Code code = Code::UInt;
+  if (kind == DTypeKind::boolean) code = Code::Bool;
+  if (kind == DTypeKind::signed_integer) code = Code::Int;
+  if (kind == DTypeKind::floating && dtype != DType::bfloat16) code = Code::Float;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
+// Nested lists of `str`, without the zeros that pad them.
+nb::object to_strings(std::string_view text, std::span<const std::int64_t> shape) {
+  if (shape.size() == 1) return to_text(text.substr(0, text.find_last_not_of('\0') + 1));
+  const std::size_t each = detail::element_count(shape.subspan(1));
+  nb::list rows;
+  for (std::int64_t row = 0; row < shape[0]; ++row)
+    rows.append(to_strings(text.substr(row * each, each), shape.subspan(1)));
+  return rows;
+}
+
 nb::object to_numpy(const Array& array) {
+  if (array.dtype() == DType::string && array.shape().size() > 1)
+    return to_strings(array.buffer().text(), array.shape());
   auto buffer = std::make_unique<Buffer>(array.buffer());
   const nb::capsule owner(buffer.get(),
                           [](void* held) noexcept { delete static_cast<Buffer*>(held); });

@@ -117,7 +117,7 @@ class BaseLoader(Generic[T]):
         if facts["own_files"]:
             raise TypeError("with shard='files' each worker has a length of its own")
         if facts["epochs_differ"]:
-            raise TypeError("a loader that samples or watches Lc0 chunks has no fixed length")
+            raise TypeError("a loader that samples or watches its data has no fixed length")
         try:
             rows = self.num_records * facts["num_epochs"]
         except DataError as error:  # list() asks for the length, and must still get the batches.

@@ -26,6 +26,12 @@ class ReadingOptions(TypedDict, total=False):
     stands: its own files, or else each sub-folder as a class. By default `auto`."""
     labels_file: Path | None
     """Names the classes. `none` uses no such file. By default the data's own labels.txt."""
+    image_field: str | None
+    """The feature, or the file of a tar's sample, that holds the image. By default the usual one,
+    or else the only one that could."""
+    label_field: str | None
+    """The one that holds the label. `json.label` goes inside a file. By default the usual one, or
+    else the only one that could."""
     max_record_size: int | str | None
     """A larger record is a bad one. A line of text may have a sixteenth of it. By default `1G`."""
     max_decompressed_size: int | str | None
@@ -100,6 +106,12 @@ class Options(ReadingOptions, total=False):
     data_weights: float | Sequence[float] | None
     """Mixes the `--data` by these weights, such as `3,1`. When training they repeat, and an epoch
     is as many records as they have together."""
+    class_weights: str | Sequence[float] | None
+    """When training, draws records with replacement, so that each class comes equally often
+    (`balanced`), or in proportion to a list such as `1,1,2`."""
+    num_repeats: int | None
+    """Repeated augmentation: when training, each record that is drawn comes this many times in a
+    row. An epoch keeps its length. By default `1`."""
     worker_replicas: int | None
     """Worker processes. A global batch is `batch_size` x `num_clones` x `worker_replicas`. By
     default `1`."""
@@ -109,9 +121,9 @@ class Options(ReadingOptions, total=False):
     """`records` gives each worker its rows of one global order. `files` deals out whole files, so
     that workers need not all read compressed or small records. By default `records`."""
     features: str | Sequence[str] | None
-    """What to take from tf.Examples, SequenceExamples or WebDataset samples, in place of labelled
-    images: `'age:int64=0,tokens:int64[?],jpg:image'`. The types are `int64`, `float32`, `bytes` and
-    `image`. `bytes` alone gives whole records."""
+    """The fields to take from each record, in place of labelled images:
+    `'age:int64=0,tokens:int32[?] pad -100,jpg:image'`. The types are `bool`, the integers, the
+    floats, `string`, `bytes` and `image`. `bytes` alone gives whole records."""
     bucket_boundaries: Sequence[int] | None
     """Makes each global batch of about one length: `16,64` is below 16, below 64, and the rest."""
     bucket_by: str | None

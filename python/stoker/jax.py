@@ -17,22 +17,31 @@ from stoker._stream import Stream
 __all__ = ["prefetch"]
 
 
+def _is_text(value: Any) -> bool:
+    """A field of strings is a list, and stays on the host."""
+    return isinstance(value, str) or (isinstance(value, list) and any(map(_is_text, value[:1])))
+
+
 def _padded(batch: Any, rows: int) -> Any:
     if not isinstance(batch, dict) or "mask" in batch:
         raise ConfigError("pad_to needs batches that are dictionaries, with no field named mask")
-    count = len(jax.tree.leaves(batch)[0])
+    count = len(jax.tree.leaves(batch, _is_text)[0])
     if count > rows:
         raise ConfigError(f"a batch has {count} rows, which is more than pad_to={rows}")
 
     def pad(array: Any) -> Any:
         if count == rows:
             return array
+        if _is_text(array):
+            return array + [""] * (rows - count)
         return np.concatenate([array, np.zeros((rows - count, *array.shape[1:]), array.dtype)])
 
-    return {**jax.tree.map(pad, batch), "mask": np.arange(rows) < count}
+    return {**jax.tree.map(pad, batch, is_leaf=_is_text), "mask": np.arange(rows) < count}
 
 
-def _sharded(array: Any, sharding: jax.sharding.Sharding) -> jax.Array:
+def _sharded(array: Any, sharding: jax.sharding.Sharding) -> Any:
+    if _is_text(array):
+        return array
     array = np.asarray(array)
     try:
         return jax.make_array_from_process_local_data(sharding, array)
@@ -68,7 +77,7 @@ def prefetch(
 
     def put(batch: Any) -> Any:
         batch = batch if rows is None else _padded(batch, rows)
-        return jax.tree.map(lambda array: _sharded(array, sharding), batch)
+        return jax.tree.map(lambda array: _sharded(array, sharding), batch, is_leaf=_is_text)
 
     if not isinstance(batches, BaseLoader):
         flow = (

@@ -4,10 +4,13 @@
 #include <optional>
 #include <utility>
 
+#include "stoker/runtime/sampler.h"
+
 namespace stoker::detail {
 
 void IndexStage::start(const Settings& settings) {
   memory_budget_ = settings.memory_budget;
+  seed_ = settings.source_seed;
   order_ = SourceOrder(*source_, build_index_ ? std::nullopt : std::optional(size_), settings);
   if (build_index_) return;
   held_bytes_ = source_->prepare(memory_budget_);
@@ -34,15 +37,25 @@ void IndexStage::commit(Indexing& indexing, double /*seconds*/) {
   if (size_ == 0) output_.close(order_.no_records());
 }
 
+std::uint64_t IndexStage::drawn_index(std::uint64_t epoch, std::uint64_t position) const {
+  const std::uint64_t index = sampler_->index({seed_, epoch, position, size_});
+  if (index < size_) return index;
+  throw ConfigError("the sampler drew the index " + std::to_string(index) + ", but there are " +
+                    std::to_string(size_) + " records");
+}
+
 void IndexStage::run(Work& work, const std::stop_token& /*stop*/) {
   for (; !work.room.filled_by(work.indices); ++emitted_) {
     const std::uint64_t place = replay_.place(emitted_);
     const std::uint64_t epoch = place / size_;
     work.finished = epoch >= num_epochs_;
     if (work.finished) return;
-    const std::uint64_t index = order_.at(epoch, place % size_);
+    const std::uint64_t position = place % size_;
+    const std::uint64_t index =
+        sampler_ ? drawn_index(epoch, position) : order_.at(epoch, position);
     Identity identity = identify_(index);
     identity.epoch = epoch;
+    if (sampler_) identity.part = Identity::drawn | position;
     work.indices.add(identity, std::uint64_t{index});
   }
 }
@@ -53,6 +66,11 @@ void IndexStage::commit(Work& work, double /*seconds*/) {
 }
 
 Progress IndexStage::save(const Progress& output, StateWriter& state) const {
+  if (sampler_) {
+    state.section("sampler");
+    state.setting("sampler", sampler_->fingerprint());
+    state.setting("seed", seed_);
+  }
   state.section("index");
   order_.save(state);
   Replay::save(replay_.places(output), state);
@@ -63,6 +81,10 @@ void IndexStage::restore(StateReader& state) {
   state.section("index");
   order_.restore(state);
   replay_.restore(state);
+  if (!sampler_) return;
+  state.section("sampler");
+  state.setting("sampler", sampler_->fingerprint());
+  state.setting("seed", seed_);
 }
 
 bool IndexStage::restart(const StateReader& state) {

@@ -26,11 +26,12 @@ class IndexStage final : public Producer<std::uint64_t> {
   };
 
   template <class T>
-  IndexStage(const std::shared_ptr<IndexedSource<T>>& source, std::uint64_t num_epochs)
+  IndexStage(const std::shared_ptr<IndexedSource<T>>& source, const SourceOptions& options)
       : Producer({.name = "order", .urgent = true}),
         source_(source),
         identify_(std::bind_front(&IndexedSource<T>::identify, source)),
-        num_epochs_(num_epochs) {
+        num_epochs_(options.num_epochs),
+        sampler_(options.sampler) {
     if (!source->needs_index()) {
       size_ = source->size();
       return;
@@ -58,11 +59,15 @@ class IndexStage final : public Producer<std::uint64_t> {
   bool restart(const StateReader& state) override;
 
  private:
+  std::uint64_t drawn_index(std::uint64_t epoch, std::uint64_t position) const;
+
   std::shared_ptr<Source> source_;
   std::uint64_t size_ = 0;
   std::function<Identity(std::uint64_t)> identify_;
   std::function<std::uint64_t(const std::stop_token&)> build_index_;  // Empty once it is built.
   std::uint64_t num_epochs_;
+  std::shared_ptr<const Sampler> sampler_;
+  std::uint64_t seed_ = 0;
   std::size_t memory_budget_ = 0;
   std::size_t held_bytes_ = 0;
   SourceOrder order_;

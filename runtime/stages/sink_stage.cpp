@@ -103,6 +103,7 @@ void SinkStage::judge(const AnyElement& failure) {
 void SinkStage::skip(const AnyElement& failure, const DataError& error) {
   Identity record = failure.identity;
   record.epoch = 0;
+  if (record.part >= Identity::drawn) record.part = 0;
   const bool is_new = bad_records_.insert(record).second;
   repeats_in_a_row_ = is_new ? 0 : repeats_in_a_row_ + 1;
   std::string problem;

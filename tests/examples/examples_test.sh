@@ -24,6 +24,34 @@ case $name in
     [[ $(head -n -1 packed.txt | awk '{ print length }' | sort -u) == 64 ]]
     tr -d '\n' <packed.txt | tr ' ' '\n' | sort -n | cmp - <(seq 1 2500)
     ;;
+  custom_format)
+    mkdir data
+    "$program" write data/train-0 0 30
+    "$program" write data/train-1 30 30
+    "$program" write data/test-0 60 12
+    gzip data/test-0
+    [[ $("$program" inspect data) == "72 sound, 0 bad, up to 5 points" ]]
+    for order in --shuffle --shuffle=global; do
+      flags=(--data=data --num_epochs=1 "$order")
+      rm -f ./*.state
+      "$program" read whole.state 99 "${flags[@]}" --batch_size=4 >whole.txt
+      cut -d ' ' -f 1 whole.txt | sort -n | cmp - <(seq 0 59)
+      [[ $(cut -d ' ' -f 2 whole.txt | sort -u | wc -l) == 60 ]]
+      # One worker takes five steps, and two go on from there.
+      "$program" read 0.state 5 "${flags[@]}" --batch_size=4 >parts.txt
+      cp 0.state 1.state
+      for _ in $(seq 10); do
+        for task in 0 1; do
+          "$program" read $task.state 1 "${flags[@]}" --batch_size=2 --worker_replicas=2 --task=$task
+        done
+      done >>parts.txt
+      cmp whole.txt parts.txt
+    done
+    truncate --size=-5 data/train-1
+    if "$program" inspect data >found.txt; then exit 1; fi
+    grep -q 'train-1: record 29 at byte .* cut short' found.txt
+    grep -q '^71 sound, 1 bad' found.txt
+    ;;
   self_play)
     [[ $("$program") == "3000 positions, each used 4 to 4 times" ]]
     ;;

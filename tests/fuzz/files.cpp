@@ -17,8 +17,9 @@
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/features.h"
 #include "stoker/pipeline/io/crc.h"
-#include "stoker/pipeline/io/run_inflater.h"
+#include "stoker/pipeline/lc0/format.h"
 #include "stoker/pipeline/lc0/positions.h"
+#include "stoker/pipeline/lc0/run_inflater.h"
 #include "stoker/pipeline/lc0/stored_record.h"
 #include "tests/fuzz/rig.h"
 #include "tests/fuzz/targets.h"
@@ -65,11 +66,11 @@ std::string joined(std::initializer_list<std::string> pieces) {
   return all;
 }
 
-std::shared_ptr<const Transform> transform_for(unsigned mode, Encoding encoding) {
+std::shared_ptr<const Transform> transform_for(unsigned mode, const RecordParser* encoding) {
   static const auto of_examples = features(
       "a:int64[?]=[], b:float32[2]=[1,2], c:bytes, d:int64[?,?], e:float32[?,2], f:bytes[?]");
   static const auto of_files = features("cls:int64=0, x.f:float32=0, txt:bytes");
-  if (encoding == Encoding::lc0) return lc0::positions();
+  if (encoding == &lc0::encoding()) return lc0::positions();
   if ((mode & variant) != 0 && encoding == Encoding::example) return of_examples;
   if ((mode & variant) != 0 && encoding == Encoding::webdataset) return of_files;
   return as_stored();

@@ -107,7 +107,7 @@ Flow<Number> chess(bool watch) {
     return std::vector<std::string>{path.parent_path()};
   }();
   static const std::shared_ptr<const Catalog> chunks = open_data(folder);
-  const InputOptions options{.data = folder, .lc0 = {.down_sample = 2, .watch = watch}};
+  const lc0::detail::Choice options{.data = folder, .lc0 = {.down_sample = 2, .watch = watch}};
   return Dataset(lc0::detail::part_of(*chunks, options), few_epochs)
       .shuffle({.min_after_dequeue = 2})
       .records()

@@ -24,6 +24,7 @@ add_subdirectory(convert)
 add_subdirectory(io)
 add_subdirectory(layout)
 add_subdirectory(lc0)
+add_subdirectory(samples)
 # These tests have one thread.
 if(NOT STOKER_SANITIZE MATCHES thread)
   add_subdirectory(image)

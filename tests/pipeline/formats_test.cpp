@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "stoker/pipeline/dataset.h"
-#include "stoker/pipeline/image/detail/raw_layout.h"
+#include "stoker/pipeline/image/detail/labelled.h"
 #include "stoker/pipeline/io/patterns.h"
 #include "stoker/tools/inspect/inspect.h"
 #include "tests/pipeline/reading.h"
@@ -433,7 +433,8 @@ TEST(RawLayout, AgreesWithTheParserWhicheverByteDiffersFromTheFirstRecords) {
                                       .serialize();
   for (const std::string& first : {raw_example(3, 4), label_first}) {
     const DataInfo data{.samples = {{Buffer::copy_of(first)}}};
-    const image::detail::RawLayout layout(data);
+    image::detail::LabelledReader layout(data);
+    for (int learning = 0; learning < 2; ++learning) layout.read(data.samples[0]);
     for (std::size_t at = 0; at < first.size(); ++at) {
       for (const std::byte flipped : {std::byte{1}, std::byte{0x10}, std::byte{0x80}}) {
         const Record record{Buffer::copy_of(first)};

@@ -150,7 +150,7 @@ class Converter {
 
  private:
   Converted convert_record(const Record& record, const Identity& identity) const {
-    const image::LabelledImage found = image::labelled_image(record, data_->info());
+    const image::OwnedLabelledImage found = image::labelled_image(record, data_->info());
     const std::int64_t label = image::detail::checked_label(found.label, labels_);
     const TranscodeOptions wanted{
         .side = options_.image_size, .quality = options_.quality, .decoding = decoding_of(input_)};

@@ -53,7 +53,7 @@ NpyDump::NpyDump(const fs::path& folder, std::span<const Field> fields)
   for (const Field& field : with_shape_fields(fields)) {
     const std::string name = npy_name(field.name);
     if (!taken.insert(name).second) throw ConfigError("two fields would be written to " + name);
-    writers_->by_field.try_emplace(field.name, folder / name, field.dtype, field.shape);
+    writers_->by_field.try_emplace(field.name, folder / name, field.dtype, field.shape, field.pad);
   }
 }
 

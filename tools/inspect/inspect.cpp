@@ -10,10 +10,10 @@
 
 #include "stoker/pipeline/core/located.h"
 #include "stoker/pipeline/dataset.h"
-#include "stoker/pipeline/formats/format.h"
+#include "stoker/pipeline/formats/image_folder.h"
+#include "stoker/pipeline/formats/read_plan.h"
 #include "stoker/pipeline/image/detail/labelled.h"
 #include "stoker/pipeline/input/class_order.h"
-#include "stoker/pipeline/lc0/chunk_catalog.h"
 #include "stoker/tools/inspect/record_findings.h"
 
 namespace stoker {
@@ -22,16 +22,9 @@ namespace {
 using detail::Findings;
 
 std::string compression_of_all(const Catalog& data) {
-  if (data.info().encoding == Encoding::image) return "none";
   std::set<std::string> found;
-  const bool chunks = data.info().encoding == Encoding::lc0;
-  for (std::size_t i = 0; i < data.files().size(); ++i) {
-    if (data.files()[i].size == 0 && !data.files()[i].remote) continue;
-    const std::optional<detail::Compression> compression =
-        chunks ? lc0::detail::compression_of_chunk(data, i)
-               : detail::compression_of(data.files()[i]);
-    if (compression) found.emplace(to_string(*compression));
-  }
+  for (std::size_t i = 0; i < data.files().size(); ++i) found.emplace(data.compression(i));
+  found.erase("");
   if (found.empty()) return "none";
   return found.size() == 1 ? *found.begin() : "mixed";
 }
@@ -51,15 +44,11 @@ std::uint64_t files_passed_over(const DataLayout& layout) {
   return count;
 }
 
-void summarize(const std::vector<Findings::Entry>& entries,
-               std::map<std::string, FieldSummary>& fields) {
-  for (const Findings::Entry& entry : entries) {
-    FieldSummary& field = fields[entry.name];
-    field.types.emplace(entry.type);
-    ++field.records;
-    field.min_length = std::min(field.min_length, entry.length);
-    field.max_length = std::max(field.max_length, entry.length);
-  }
+void summarize(const FieldContent& content, FieldSummary& field) {
+  field.types.emplace(content.type);
+  ++field.records;
+  field.min_length = std::min(field.min_length, content.length);
+  field.max_length = std::max(field.max_length, content.length);
 }
 
 // Returns what to say of the images that the decoders complained about.
@@ -70,8 +59,8 @@ std::string add_all(Stream<Findings>& findings, Inspection& result) {
     ++result.records;
     result.payload_bytes += found.payload_bytes;
     if (found.label) ++result.labels[*found.label];
-    summarize(found.fields, result.fields);
-    summarize(found.steps, result.feature_lists);
+    for (const FieldContent& content : found.fields)
+      summarize(content, (content.is_step ? result.feature_lists : result.fields)[content.name]);
     for (const image::ImageFacts& image : found.images) {
       ++result.image_formats[std::string(image.format)];
       result.exif_oriented += image.orientation != 1 ? 1 : 0;
@@ -98,8 +87,8 @@ std::string unlike_samples(const Inspection& found) {
 
 Inspection inspect(const std::shared_ptr<const Catalog>& data, const InspectOptions& options) {
   const DataInfo& info = data->info();
-  const bool labelled = info.encoding == Encoding::image || info.encoding == Encoding::pixels ||
-                        image::detail::first_labelled_image(info);
+  const bool labelled =
+      info.encoding->has_label_beside() || image::detail::first_labelled_image(info);
   image::Decoding decoding = options.decoding;
   decoding.max_pixels = options.max_pixels;
   std::atomic<std::uint64_t> in_archives = 0;
@@ -122,13 +111,13 @@ Inspection inspect(const std::shared_ptr<const Catalog>& data, const InspectOpti
   Inspection result;
   result.warnings.push_back(add_all(findings, result));
   result.bad_records = findings.statistics().skipped;
-  if (info.encoding == Encoding::image) {
+  if (detail::is_image_folder(*data)) {
     result.unlabelled = result.records;
     for (const auto& [label, count] : result.labels) result.unlabelled -= count;
   }
   result.compression = compression_of_all(*data);
   result.passed_over = in_archives + files_passed_over(data->layout());
-  if (info.encoding == Encoding::webdataset) result.warnings.push_back(unlike_samples(result));
+  if (info.format == "webdataset") result.warnings.push_back(unlike_samples(result));
   if (labelled) result.warnings.push_back(detail::poor_mixing({}, data, &result.labels));
   std::erase(result.warnings, "");
   return result;

@@ -7,26 +7,19 @@
 #include <string_view>
 #include <vector>
 
-#include "stoker/pipeline/core/record.h"
+#include "stoker/pipeline/core/encoding.h"
 #include "stoker/pipeline/image/preprocessor.h"
 
 namespace stoker::detail {
 
 /// What `inspect` learns of one record.
 struct Findings {
-  struct Entry {
-    std::string name;
-    std::string_view type;
-    std::size_t length = 1;
-  };
-
   std::size_t size_bytes() const noexcept {
-    return sizeof(*this) + (fields.size() + steps.size()) * sizeof(Entry);
+    return sizeof(*this) + fields.size() * sizeof(FieldContent);
   }
 
   std::size_t payload_bytes = 0;
-  std::vector<Entry> fields;
-  std::vector<Entry> steps;  // Of feature lists.
+  std::vector<FieldContent> fields;
   std::vector<image::ImageFacts> images;
   std::optional<std::int64_t> label;
 };

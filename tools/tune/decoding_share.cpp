@@ -52,7 +52,7 @@ class TimedRecipe {
 double decoding_share(const Input& input) {
   InputOptions options = input.options;
   const DataInfo& info = input.data->info();
-  if (info.encoding == Encoding::pixels) return 0;
+  if (!info.shape.empty()) return 0;
   TimedRecipe recipe(resolve_recipe(options, info).recipe, input.options.channels);
   TimedRecipe decoder(image::none(), input.options.channels);
   double whole = 0;

@@ -7,8 +7,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "stoker/pipeline/formats/format.h"
+#include "stoker/pipeline/formats/read_plan.h"
 #include "stoker/pipeline/image/detail/labelled.h"
+#include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/input/transform.h"
 #include "stoker/runtime/messages/units.h"
 #include "stoker/tools/tune/decoding_share.h"
@@ -160,12 +161,8 @@ class Judge {
 
   Verdict reading() const {
     const Catalog& data = *input_->data;
-    if (data.info().encoding == Encoding::lc0) {
-      return {"decompression", "",
-              options_->lc0.down_sample > 1U
-                  ? "Use more cores, or lower --down_sample: every record is inflated, kept or not."
-                  : "Use more cores."};
-    }
+    if (const detail::FormatPreset* preset = detail::preset_for(data.info()))
+      return {"decompression", "", preset->reading_advice(*options_)};
     const bool inflates = (data.has_shards() || !options_->data_weights.empty()) &&
                           !data.files().empty() &&
                           detail::compression_of(data.files()[0]) != detail::Compression::none;
@@ -212,7 +209,7 @@ class Judge {
   bool has_raw_pixels() const {
     const DataInfo& info = input_->data->info();
     const auto first = image::detail::first_labelled_image(info);
-    return info.encoding == Encoding::pixels || (first && first->pixels.channels != 0);
+    return !info.shape.empty() || (first && first->pixels.channels != 0);
   }
 
   std::string use_of_cores() const {

@@ -19,7 +19,10 @@ inline constexpr std::array tensor_types = {
     TensorType{DType::uint8, at::kByte},        TensorType{DType::int32, at::kInt},
     TensorType{DType::int64, at::kLong},        TensorType{DType::float32, at::kFloat},
     TensorType{DType::float64, at::kDouble},    TensorType{DType::float16, at::kHalf},
-    TensorType{DType::bfloat16, at::kBFloat16},
+    TensorType{DType::bfloat16, at::kBFloat16}, TensorType{DType::boolean, at::kBool},
+    TensorType{DType::int8, at::kChar},         TensorType{DType::int16, at::kShort},
+    TensorType{DType::uint16, at::kUInt16},     TensorType{DType::uint32, at::kUInt32},
+    TensorType{DType::uint64, at::kUInt64},     TensorType{DType::string, at::kByte},
 };
 
 /// A tensor on the array's memory, which it keeps alive.
@@ -38,8 +41,9 @@ inline at::ScalarType stored_type(at::ScalarType type) {
 }
 
 inline bool can_store(const at::Tensor& tensor) {
-  return std::ranges::count(tensor_types, stored_type(tensor.scalar_type()), &TensorType::scalar) >
-         0;
+  const at::ScalarType type = stored_type(tensor.scalar_type());
+  return !c10::isBarebonesUnsignedType(type) &&
+         std::ranges::count(tensor_types, type, &TensorType::scalar) > 0;
 }
 
 /// A row-major copy on the host, of a tensor with any strides on any device. It must be one that

@@ -8,6 +8,7 @@
 
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/io/patterns.h"
+#include "stoker/pipeline/lc0/format.h"
 #include "stoker/pipeline/lc0/stored_record.h"
 #include "stoker/runtime/machine.h"
 #include "stoker/trainer/loop/require.h"
@@ -113,7 +114,7 @@ ChunkSet find_set(InputOptions options) {
     if (matches_anything(pattern + "*.gz")) pattern += "*.gz";
   }
   stoker::detail::Data data = find_data(options);
-  if (data->info().encoding != Encoding::lc0) {
+  if (!stoker::lc0::is_chunks(data->info())) {
     if (std::ranges::all_of(data->files(), [](const DataFile& file) { return file.size == 0; })) {
       throw DataError("the data set is empty: " + data->name() + " holds no records");
     }

@@ -11,7 +11,8 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/formats/format.h"
+#include "stoker/pipeline/formats/image_folder.h"
+#include "stoker/pipeline/formats/read_plan.h"
 #include "stoker/pipeline/input/holdout.h"
 #include "stoker/pipeline/io/patterns.h"
 #include "stoker/runtime/sources.h"
@@ -34,7 +35,7 @@ struct FileMark {
 };
 
 bool has_image_files(const Catalog& data) {
-  return data.info().encoding == Encoding::image;
+  return is_image_folder(data);
 }
 
 std::uint32_t short_hash(std::string_view text) {

@@ -105,7 +105,7 @@ detail::Data find_data_and_weights(EvaluationRequest& request, detail::Data data
   }
   detail::require_images(*data);
   checkpoint = read_weights(request, /*prefers_averages=*/false);
-  const bool is_divided = options.validation_split > 0 && data->info().encoding == Encoding::image;
+  const bool is_divided = options.validation_split > 0 && detail::is_image_folder(*data);
   const bool changed =
       detail::take_split(checkpoint, is_divided ? *find_undivided(options) : *data, request);
   return changed ? find_data(options) : data;

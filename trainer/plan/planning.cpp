@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/layout/class_names.h"
 #include "stoker/trainer/checkpoint/checkpoint_files.h"
 #include "stoker/trainer/distributed/collectives.h"
@@ -132,8 +133,10 @@ void choose_weights(const EvaluationRequest& request, bool prefers_averages,
 }
 
 void require_images(const Catalog& data) {
-  if (data.info().encoding != Encoding::lc0) return;
-  throw ConfigError(data.name() + " holds Lc0 chunks, which are for the plans in stoker::lc0.");
+  const FormatPreset* preset = preset_for(data.info());
+  if (preset == nullptr) return;
+  throw ConfigError(fmt::format("{} holds {}, which are for the plans in stoker::{}.", data.name(),
+                                preset->format().description, preset->format().name));
 }
 
 void take_unset_from_model(const std::string& model_name, InputOptions& input) {
@@ -157,12 +160,11 @@ void take_unset_from_training(const ClassifierOptions& trained, const Catalog& d
     take(input.std, trained.std);
   }
   const DataInfo& info = data.info();
-  if (info.encoding != Encoding::pixels) {
+  if (info.shape.empty()) {
     take(input.exif_orientation, trained.exif_orientation);
     take(input.bits_in_use, trained.bits_in_use);
   }
-  if (info.encoding != Encoding::pixels || info.shape.at(2) == 4)
-    take(input.background, trained.background);
+  if (info.shape.empty() || info.shape.at(2) == 4) take(input.background, trained.background);
   take(input.use_grayscale, trained.use_grayscale);
   if (!input.use_grayscale) take(input.channels, trained.channels);
 }

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/io/parse_value.h"
 #include "stoker/pipeline/io/remote/names.h"
 #include "stoker/pipeline/layout/saved_reading.h"
@@ -17,19 +18,19 @@ namespace {
 namespace fs = std::filesystem;
 
 bool has_record_files(const Catalog& data) {
-  return data.info().encoding != Encoding::image && data.info().encoding != Encoding::lc0;
+  return !data.info().holds_out_files;
 }
 
 // Nothing if the checkpoint does not tell. Where the task has no split, the flags are all there is.
 std::optional<RunSplit> stored_split(const Checkpoint& checkpoint, const Catalog& data) {
   if (checkpoint.task.empty()) return std::nullopt;
-  const bool lc0 = data.info().encoding == Encoding::lc0;
-  if (!lc0) {
+  const bool is_classifier = preset_for(data.info()) == nullptr;
+  if (is_classifier) {
     if (std::optional<RunSplit> split = parse_classifier(checkpoint.task).split) return split;
   }
   const auto flag = checkpoint.settings.find("validation_split");
   if (flag == checkpoint.settings.end())
-    return lc0 || checkpoint.settings.empty() ? std::nullopt : std::optional(RunSplit());
+    return !is_classifier || checkpoint.settings.empty() ? std::nullopt : std::optional(RunSplit());
   RunSplit split{.split_by = "name"};
   // A flag that was given twice has both values, and the last counts.
   parse_value(flag->second.substr(flag->second.rfind(' ') + 1), split.validation_split);

@@ -6,10 +6,10 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/dataset/cache/data_stamp.h"
-#include "stoker/pipeline/dataset/cache/folder_store.h"
-#include "stoker/pipeline/dataset/cache/memory_store.h"
-#include "stoker/pipeline/dataset/cache/shared_store_slot.h"
+#include "stoker/pipeline/image/cache/data_stamp.h"
+#include "stoker/pipeline/image/cache/folder_store.h"
+#include "stoker/pipeline/image/cache/memory_store.h"
+#include "stoker/pipeline/image/cache/shared_store_slot.h"
 #include "stoker/pipeline/image/codecs/flattening.h"
 #include "stoker/runtime/state/state.h"
 
@@ -18,8 +18,8 @@ namespace stoker::detail {
 // One writer's way to its images. Each is valid until the next is loaded.
 class ImageCache::Loader {
  public:
-  explicit Loader(const ImageCache& owner)
-      : owner_(&owner), counters_(owner.cache_.counters_.get()) {}
+  Loader(const ImageCache& owner, const DataInfo& data)
+      : owner_(&owner), data_(&data), reader_(data), counters_(owner.cache_.counters_.get()) {}
 
   image::LabelledImage load(const Record& record, const Identity& identity) {
     const std::uint64_t number = owner_->number_of(identity);
@@ -29,8 +29,7 @@ class ImageCache::Loader {
       if (owner_->uses_files() && may_be_blank(image->pixels)) image = decode(record, identity);
       ++counters_->hits;
       // Such a label is not in the image's file: a new class folder changes it.
-      const Encoding encoding = owner_->catalog_->info().encoding;
-      if (encoding == Encoding::image || encoding == Encoding::pixels) image->label = record.label;
+      if (data_->encoding->has_label_beside()) image->label = record.label;
     } else {
       image = decode(record, identity);
       ++counters_->misses;
@@ -50,12 +49,14 @@ class ImageCache::Loader {
   image::LabelledImage decode(Record record, const Identity& identity) {
     if (record.unfetched > 0) owner_->fetch_(record, identity);
     if (!downscaler_) downscaler_.emplace(owner_->cap_);
-    image::LabelledImage image = image::labelled_image(record, owner_->catalog_->info());
+    image::LabelledImage image = reader_.read(record);
     image.pixels = downscaler_->decode(image.pixels, scratch_);
     return image;
   }
 
   const ImageCache* owner_;
+  const DataInfo* data_;
+  image::detail::LabelledReader reader_;
   CacheCounters* counters_;
   Store::Scratch scratch_;
   std::optional<Downscaler> downscaler_;
@@ -69,7 +70,7 @@ ImageCache::ImageCache(Cache cache, std::shared_ptr<const Catalog> catalog,
       cap_(cap_for(transform_->recipe(), transform_->channels(catalog_->info()),
                    cache_.options().image_size)) {
   cache_.counters_->image_size = cap_.side;
-  if (uses_files() && catalog_->info().encoding == Encoding::pixels) {
+  if (uses_files() && !catalog_->info().shape.empty()) {
     stamp_before_loading_ = data_stamp(*catalog_);
   }
 }
@@ -79,8 +80,8 @@ std::vector<Field> ImageCache::fields(const DataInfo& data) const {
 }
 
 RowWriter ImageCache::writer(const DataInfo& data) const {
-  return transform_->writer_from(data,
-                                 std::bind_front(&Loader::load, std::make_shared<Loader>(*this)));
+  return transform_->writer_from(
+      data, std::bind_front(&Loader::load, std::make_shared<Loader>(*this, data)));
 }
 
 std::shared_ptr<Store> ImageCache::store_in_memory() const {

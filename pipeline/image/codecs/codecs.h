@@ -10,9 +10,6 @@
 
 namespace stoker::image::detail {
 
-/// Whether any format claims these first bytes.
-bool has_image_signature(std::span<const std::uint8_t> file) noexcept;
-
 /// A decoder for each format, made when the first such file comes.
 class Codecs {
  public:

@@ -51,14 +51,13 @@ class Decoder : public Source {
 [[noreturn]] void refuse_too_few_bytes(std::string_view format, std::size_t bytes, Size size);
 
 std::unique_ptr<Decoder> make_jpeg_decoder(const Decoding& decoding);
-/// The same without `HuffmanScan`. It gives the same pixels and the same errors, more slowly.
+/// The same by libjpeg's public interface alone. It gives the same pixels and the same errors, more
+/// slowly.
 std::unique_ptr<Decoder> make_plain_jpeg_decoder(const Decoding& decoding);
 std::unique_ptr<Decoder> make_png_decoder(const Decoding& decoding);
 std::unique_ptr<Decoder> make_bmp_decoder(const Decoding& decoding);
 /// PBM, PGM and PPM.
 std::unique_ptr<Decoder> make_netpbm_decoder(const Decoding& decoding);
-/// Whether a size or a comment follows the first two bytes, as it seldom does in other data.
-bool has_netpbm_header(std::span<const std::uint8_t> file) noexcept;
 /// These three read the first frame or page.
 std::unique_ptr<Decoder> make_tiff_decoder(const Decoding& decoding);
 std::unique_ptr<Decoder> make_gif_decoder(const Decoding& decoding);

@@ -22,10 +22,10 @@ struct JpegEncoder {
     jpeg.client_data = &trap;
     errors.error_exit = [](j_common_ptr failed) {
       auto& own_trap = *static_cast<ErrorTrap*>(failed->client_data);
-      if (failed->err->msg_code == JERR_OUT_OF_MEMORY) own_trap.spring_out_of_memory();
+      if (failed->err->msg_code == JERR_OUT_OF_MEMORY) own_trap.raise_out_of_memory();
       std::array<char, JMSG_LENGTH_MAX> message{};
       failed->err->format_message(failed, message.data());
-      own_trap.spring(message.data());
+      own_trap.raise(message.data());
     };
     errors.emit_message = [](j_common_ptr /*jpeg*/, int /*level*/) {};
     trap.run([this] { jpeg_create_compress(&jpeg); });

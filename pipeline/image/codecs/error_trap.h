@@ -34,13 +34,13 @@ class ErrorTrap {
   }
 
   /// For the error handler, while `run` is active.
-  [[noreturn]] void spring(std::string_view message) noexcept {
+  [[noreturn]] void raise(std::string_view message) noexcept {
     message_[message.copy(message_.data(), message_.size() - 1)] = '\0';
     std::longjmp(resume_, bad_data);
   }
 
   /// Not the image's fault, so it must not be skipped as a bad record.
-  [[noreturn]] void spring_out_of_memory() noexcept { std::longjmp(resume_, out_of_memory); }
+  [[noreturn]] void raise_out_of_memory() noexcept { std::longjmp(resume_, out_of_memory); }
 
  private:
   static constexpr int bad_data = 1;

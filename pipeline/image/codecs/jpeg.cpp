@@ -2,6 +2,8 @@
 #include <array>
 #include <bit>
 #include <cstdio>  // libjpeg's headers need FILE.
+#include <cstdlib>
+#include <string>
 #include <string_view>
 
 // clang-format off: jerror.h numbers its messages by the configuration that jpeglib.h brings in.
@@ -13,6 +15,7 @@
 #include "stoker/pipeline/image/codecs/error_trap.h"
 #include "stoker/pipeline/image/codecs/exif.h"
 #include "stoker/pipeline/image/codecs/huffman_scan.h"
+#include "stoker/pipeline/image/codecs/jpeg_hooks.h"
 #include "stoker/pipeline/image/codecs/numbers.h"
 #include "stoker/pipeline/image/detail/scratch.h"
 #include "stoker/runtime/error.h"
@@ -22,14 +25,6 @@ namespace {
 
 /// Encoders write about ten scans. Each costs a pass over the image, however few bytes it has.
 constexpr int max_scans = 500;
-
-/// How libjpeg's private `jpeg_entropy_decoder` begins. It has done so since before libjpeg-turbo,
-/// whose packages do not all install the header.
-struct EntropyMethods {
-  void (*start_pass)(j_decompress_ptr jpeg);
-  boolean (*decode_mcu)(j_decompress_ptr jpeg, JBLOCKROW* blocks);
-};
-constexpr bool entropy_methods_known = LIBJPEG_TURBO_VERSION_NUMBER < 4'000'000;
 
 /// Warnings after which every pixel is still right. After the others, libjpeg makes pixels up.
 bool is_harmless(int warning) {
@@ -89,8 +84,8 @@ void cmyk_to_rgb(std::uint8_t* pixels, std::ptrdiff_t count, bool inverted) {
 
 class JpegDecoder final : public Decoder {
  public:
-  JpegDecoder(const Decoding& decoding, bool own_huffman)
-      : decoding_(decoding), own_huffman_(own_huffman) {
+  JpegDecoder(const Decoding& decoding, const JpegHooks& hooks)
+      : decoding_(decoding), hooks_(hooks) {
     jpeg_.err = jpeg_std_error(&errors_);
     jpeg_.client_data = this;
     errors_.error_exit = fail;
@@ -102,22 +97,10 @@ class JpegDecoder final : public Decoder {
     };
     progress_.progress_monitor = [](j_common_ptr jpeg) {
       if (owner(jpeg).jpeg_.input_scan_number > max_scans) {
-        owner(jpeg).trap_.spring("it has an absurd number of scans");
+        owner(jpeg).trap_.raise("it has an absurd number of scans");
       }
     };
-    trap_.run([this] {
-      jpeg_create_decompress(&jpeg_);
-      static constexpr std::uint8_t nothing = 0;
-      jpeg_mem_src(&jpeg_, &nothing, 1);  // Allocates the source while that is still for good.
-    });
-    jpeg_.progress = &progress_;
-
-    // libjpeg keeps an image's tables for the next, so a file without its own would decode
-    // differently after different files. This makes them last for one image, like all else.
-    allocate_ = jpeg_.mem->alloc_small;
-    jpeg_.mem->alloc_small = [](j_common_ptr jpeg, int /*pool*/, std::size_t size) {
-      return owner(jpeg).allocate_(jpeg, JPOOL_IMAGE, size);
-    };
+    create();
   }
 
   JpegDecoder(const JpegDecoder&) = delete;
@@ -126,6 +109,10 @@ class JpegDecoder final : public Decoder {
 
   Size open(std::span<const std::uint8_t> file) override {
     forget_image();
+    if (!hooks_.shortens_tables) {
+      jpeg_destroy_decompress(&jpeg_);
+      create();
+    }
     file_ = file;
     divisor_ = 1;
     warning_[0] = '\0';
@@ -156,7 +143,7 @@ class JpegDecoder final : public Decoder {
     gave_up_ = false;
     const unsigned divisor = divisor_;
     try {
-      return decode(region, channels, own_huffman_);
+      return decode(region, channels, hooks_.replaces_huffman);
     } catch (const DataError&) {
       if (!gave_up_) throw;
     }
@@ -165,7 +152,22 @@ class JpegDecoder final : public Decoder {
     return decode(region, channels, /*own_huffman=*/false);
   }
 
+  /// Whether the last image had to be left to libjpeg's own Huffman decoder.
+  bool gave_up() const noexcept { return gave_up_; }
+
  private:
+  void create() {
+    trap_.run([this] { jpeg_create_decompress(&jpeg_); });
+    jpeg_.progress = &progress_;
+    if (!hooks_.shortens_tables) return;
+    // libjpeg keeps an image's tables for the next, so a file without its own would decode
+    // differently after different files. This makes them last for one image, like all else.
+    allocate_ = jpeg_.mem->alloc_small;
+    jpeg_.mem->alloc_small = [](j_common_ptr jpeg, int pool, std::size_t size) {
+      return owner(jpeg).allocate_(jpeg, is_table_size(size) ? JPOOL_IMAGE : pool, size);
+    };
+  }
+
   View decode(const Region& region, int channels, bool own_huffman) {
     const bool is_cmyk = jpeg_.jpeg_color_space == JCS_CMYK || jpeg_.jpeg_color_space == JCS_YCCK;
     const J_COLOR_SPACE wanted = channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
@@ -201,11 +203,11 @@ class JpegDecoder final : public Decoder {
   }
 
   [[noreturn]] static void fail(j_common_ptr jpeg) {
-    if (jpeg->err->msg_code == JERR_OUT_OF_MEMORY) owner(jpeg).trap_.spring_out_of_memory();
-    if (jpeg->err->msg_code == JWRN_JPEG_EOF) owner(jpeg).trap_.spring("it is cut short");
+    if (jpeg->err->msg_code == JERR_OUT_OF_MEMORY) owner(jpeg).trap_.raise_out_of_memory();
+    if (jpeg->err->msg_code == JWRN_JPEG_EOF) owner(jpeg).trap_.raise("it is cut short");
     std::array<char, JMSG_LENGTH_MAX> message{};
     jpeg->err->format_message(jpeg, message.data());
-    owner(jpeg).trap_.spring(message.data());
+    owner(jpeg).trap_.raise(message.data());
   }
 
   void forget_image() noexcept {
@@ -235,16 +237,16 @@ class JpegDecoder final : public Decoder {
     const unsigned blocks_across = jpeg_.num_components == 1 ? 1 : jpeg_.max_h_samp_factor;
     const unsigned mcu_width = blocks_across * DCTSIZE / divisor_;
     scan_.start(jpeg_, left / mcu_width, (left + jpeg_.output_width + mcu_width - 1) / mcu_width);
-    reinterpret_cast<EntropyMethods*>(jpeg_.entropy)->decode_mcu =
-        [](j_decompress_ptr jpeg, JBLOCKROW* blocks) -> boolean {
+    decode_mcu_of(jpeg_) = [](j_decompress_ptr jpeg, JBLOCKROW* blocks) -> boolean {
       auto& decoder = *static_cast<JpegDecoder*>(jpeg->client_data);
       if (decoder.scan_.next(blocks)) return TRUE;
       decoder.gave_up_ = true;
-      decoder.trap_.spring("its data is irregular");
+      decoder.trap_.raise("its data is irregular");
     };
   }
 
-  /// libjpeg would warn of them on its way to the end marker, which it is never asked to go.
+  /// libjpeg warns of bytes after the last row only when it reads on to the end marker. We never
+  /// let it do that, so we give the warning ourselves.
   void note_spare_bytes() noexcept {
     if (warning_[0] != '\0' || !scan_.has_spare_bytes()) return;
     constexpr std::string_view message = "Corrupt JPEG data: extraneous bytes after the last row";
@@ -258,13 +260,13 @@ class JpegDecoder final : public Decoder {
       const int count = std::min(at_once, height - y);
       for (int i = 0; i < count; ++i) rows[i] = pixels + ((y + i) * stride);
       const JDIMENSION done = jpeg_read_scanlines(&jpeg_, rows.data(), count);
-      if (done == 0) trap_.spring("it has too few rows");
+      if (done == 0) trap_.raise("it has too few rows");
       y += static_cast<int>(done);
     }
   }
 
   Decoding decoding_;
-  bool own_huffman_;
+  JpegHooks hooks_;
   std::span<const std::uint8_t> file_;
   unsigned divisor_ = 1;
   int orientation_ = 1;
@@ -279,14 +281,40 @@ class JpegDecoder final : public Decoder {
   Scratch<std::uint8_t> pixels_;
 };
 
+// Empty if the decoder fails, or leaves the work to libjpeg.
+std::string test_pixels(const JpegHooks& hooks) {
+  const std::string& file = jpeg_test_picture();
+  try {
+    const auto decoder = std::make_unique<JpegDecoder>(Decoding(), hooks);
+    const Size size =
+        decoder->open({reinterpret_cast<const std::uint8_t*>(file.data()), file.size()});
+    const View pixels = decoder->read({0, 0, size}, 3);
+    if (!decoder->gave_up()) return {pixels.row(0), pixels.row(0) + pixels.stride * size.height};
+  } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): the result tells.
+  }
+  return "";
+}
+
+JpegHooks tested_hooks() {
+  if (std::getenv("STOKER_PLAIN_JPEG") != nullptr) return {};
+  const JpegHooks found = probe_jpeg_hooks();
+  const std::string plain = test_pixels({});
+  return !plain.empty() && test_pixels(found) == plain ? found : JpegHooks();
+}
+
 }  // namespace
 
+const JpegHooks& jpeg_hooks() {
+  static const JpegHooks hooks = tested_hooks();
+  return hooks;
+}
+
 std::unique_ptr<Decoder> make_jpeg_decoder(const Decoding& decoding) {
-  return std::make_unique<JpegDecoder>(decoding, entropy_methods_known);
+  return std::make_unique<JpegDecoder>(decoding, jpeg_hooks());
 }
 
 std::unique_ptr<Decoder> make_plain_jpeg_decoder(const Decoding& decoding) {
-  return std::make_unique<JpegDecoder>(decoding, /*own_huffman=*/false);
+  return std::make_unique<JpegDecoder>(decoding, JpegHooks());
 }
 
 }  // namespace stoker::image::detail

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/formats/netpbm_numbers.h"
 #include "stoker/pipeline/image/codecs/decoder.h"
 #include "stoker/pipeline/image/codecs/numbers.h"
 #include "stoker/runtime/error.h"
@@ -12,37 +13,8 @@
 namespace stoker::image::detail {
 namespace {
 
-bool is_space(std::uint8_t byte) noexcept {
-  return byte == ' ' || (byte >= '\t' && byte <= '\r');
-}
-
-/// The decimal numbers of a header or a plain raster, between spaces and comments.
-class NetpbmNumbers {
- public:
-  explicit NetpbmNumbers(std::span<const std::uint8_t> text) noexcept : unread_(text) {}
-
-  std::span<const std::uint8_t> unread() const noexcept { return unread_; }
-
-  /// Nothing at the end of the text, and where something else stands.
-  std::optional<std::uint32_t> next(std::size_t most_digits = 9) noexcept {
-    for (bool in_comment = false; !unread_.empty(); unread_ = unread_.subspan(1)) {
-      const std::uint8_t byte = unread_[0];
-      in_comment = byte == '#' || (in_comment && byte != '\n' && byte != '\r');
-      if (!in_comment && !is_space(byte)) break;
-    }
-    std::optional<std::uint32_t> number;
-    for (; most_digits > 0 && at_digit(); --most_digits, unread_ = unread_.subspan(1))
-      number = (number.value_or(0) * 10) + (unread_[0] - '0');
-    return number;
-  }
-
- private:
-  bool at_digit() const noexcept {
-    return !unread_.empty() && unread_[0] >= '0' && unread_[0] <= '9';
-  }
-
-  std::span<const std::uint8_t> unread_;
-};
+using stoker::detail::is_netpbm_space;
+using stoker::detail::NetpbmNumbers;
 
 class NetpbmDecoder final : public Decoder {
  public:
@@ -57,7 +29,8 @@ class NetpbmDecoder final : public Decoder {
     const auto width = header.next();
     const auto height = header.next();
     const auto largest = bitmap_ ? 1 : header.next();
-    if (!width || !height || !largest || header.unread().empty() || !is_space(header.unread()[0])) {
+    if (!width || !height || !largest || header.unread().empty() ||
+        !is_netpbm_space(header.unread()[0])) {
       throw DataError("the Netpbm image is cut short or damaged within its header");
     }
     if (*largest == 0 || *largest > UINT16_MAX) {
@@ -142,13 +115,6 @@ class NetpbmDecoder final : public Decoder {
 };
 
 }  // namespace
-
-bool has_netpbm_header(std::span<const std::uint8_t> file) noexcept {
-  if (file.size() < 4 || !is_space(file[2])) return false;
-  if (file[3] == '#' || (file.size() > 4 && is_space(file[3]) && file[4] == '#')) return true;
-  NetpbmNumbers header(file.subspan(2));
-  return header.next() && header.next() && !header.unread().empty() && is_space(header.unread()[0]);
-}
 
 std::unique_ptr<Decoder> make_netpbm_decoder(const Decoding& decoding) {
   return std::make_unique<NetpbmDecoder>(decoding);

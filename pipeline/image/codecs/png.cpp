@@ -52,7 +52,7 @@ std::size_t samples_of(int colour_type) noexcept {
 struct Reader {
   explicit Reader(ErrorTrap& trap) {
     const auto fail = [](png_structp failed, png_const_charp message) {
-      static_cast<ErrorTrap*>(png_get_error_ptr(failed))->spring(message);
+      static_cast<ErrorTrap*>(png_get_error_ptr(failed))->raise(message);
     };
     const auto ignore = [](png_structp /*png*/, png_const_charp /*warning*/) {};
     trap.run([&] { png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &trap, fail, ignore); });

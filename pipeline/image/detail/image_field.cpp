@@ -1,7 +1,10 @@
 #include "stoker/pipeline/image/detail/image_field.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+
+#include "stoker/runtime/error.h"
 
 namespace stoker::image::detail {
 namespace {
@@ -17,11 +20,38 @@ std::array<std::int64_t, 3> shape_of(const Output& output, std::int64_t height,
 Field image_field(const Output& output) {
   const auto axis = [](int length) { return length == 0 ? Field::varies : length; };
   const auto shape = shape_of(output, axis(output.height), axis(output.width));
-  return {"image", output.dtype, {shape.begin(), shape.end()}};
+  return {.name = "image",
+          .dtype = output.dtype,
+          .shape = {shape.begin(), shape.end()},
+          .role = Role::image,
+          .axes = output.layout == Layout::channels_first ? "CHW" : "HWC"};
 }
 
-void write_image(Preprocessor& preprocessor, const Output& output, Size size, Row& row,
-                 std::size_t number) {
+Output output_of(const Field& field) {
+  if (field.shape.size() != 3 || (field.axes != "CHW" && field.axes != "HWC"))
+    throw ConfigError("the field " + to_string(field) + " is no image with the axes CHW or HWC");
+  const auto length = [&](char axis) {
+    return static_cast<int>(std::max<std::int64_t>(field.shape[field.axes.find(axis)], 0));
+  };
+  return {field.dtype, field.axes == "CHW" ? Layout::channels_first : Layout::channels_last,
+          length('C'), length('H'), length('W')};
+}
+
+Pixels pixels_of(const Value& value) {
+  const std::span<const std::int64_t> shape = value.shape;
+  if (value.dtype == DType::uint8 && shape.size() == 3) {
+    return {value.bytes, static_cast<int>(shape[0]), static_cast<int>(shape[1]),
+            static_cast<int>(shape[2])};
+  }
+  if (value.strings.size() == 1) return {std::as_bytes(std::span(value.strings[0]))};
+  if (value.dtype == DType::uint8 && shape.size() < 2) return {value.bytes};
+  throw DataError("the image is neither one file nor uint8 of a height, a width and channels");
+}
+
+void write_image(Preprocessor& preprocessor, const Output& output, const Pixels& image,
+                 Random& random, Row& row, std::size_t number) {
+  const Size size = image.channels == 0 ? preprocessor.plan(image.bytes, random)
+                                        : preprocessor.plan(image, random);
   preprocessor.write(row.bytes(number, output.dtype, shape_of(output, size.height, size.width)));
 }
 

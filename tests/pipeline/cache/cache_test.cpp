@@ -1,4 +1,4 @@
-#include "stoker/pipeline/dataset/cache/cache.h"
+#include "stoker/pipeline/dataset/cache.h"
 
 #include <filesystem>
 #include <set>
@@ -7,7 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "stoker/pipeline/dataset.h"
-#include "stoker/pipeline/formats/format.h"
+#include "stoker/pipeline/formats/read_plan.h"
 #include "stoker/pipeline/image/cache/downscaler.h"
 #include "stoker/pipeline/image/labelled.h"
 #include "stoker/pipeline/input.h"

@@ -9,8 +9,8 @@
 #include <gtest/gtest.h>
 #include <sys/resource.h>
 
-#include "stoker/pipeline/dataset/cache/folder_store.h"
-#include "stoker/pipeline/dataset/cache/memory_store.h"
+#include "stoker/pipeline/image/cache/folder_store.h"
+#include "stoker/pipeline/image/cache/memory_store.h"
 #include "tests/support/records.h"
 
 namespace stoker::testing {

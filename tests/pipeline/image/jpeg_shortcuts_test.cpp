@@ -8,6 +8,7 @@
 
 #include "stoker/pipeline/image/codecs/decoder.h"
 #include "stoker/pipeline/image/codecs/huffman_scan.h"
+#include "stoker/pipeline/image/codecs/jpeg_hooks.h"
 #include "stoker/runtime/error.h"
 #include "tests/pipeline/image/images.h"
 
@@ -108,7 +109,18 @@ TEST_F(HuffmanScan, GivesLibjpegsPixels) {
   }
 }
 
-// Otherwise the test above could pass on libjpeg's work alone.
+TEST(JpegHooks, PassTheSelfTestOnThisLibrary) {
+  EXPECT_TRUE(detail::jpeg_hooks().replaces_huffman);
+  EXPECT_TRUE(detail::jpeg_hooks().shortens_tables);
+}
+
+// A library whose private structure had moved would look like this.
+TEST(JpegHooks, TheProbeRefusesAnotherFunctionOrDataInThatPlace) {
+  EXPECT_FALSE(detail::probe_jpeg_hooks(/*slot=*/0).replaces_huffman);
+  EXPECT_FALSE(detail::probe_jpeg_hooks(/*slot=*/2).replaces_huffman);
+}
+
+// Otherwise GivesLibjpegsPixels could pass on libjpeg's work alone.
 TEST_F(HuffmanScan, LeavesNoSoundFileToLibjpeg) {
   const auto scan = std::make_unique<detail::HuffmanScan>();
   for (std::uint64_t seed = 0; seed < 150; ++seed) {

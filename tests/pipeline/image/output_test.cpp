@@ -30,8 +30,8 @@ std::vector<std::uint16_t> halves_of(const Picture& picture) {
 std::vector<float> widened(const Picture& picture, DType dtype) {
   std::vector<float> values;
   for (const std::uint16_t bits : halves_of(picture)) {
-    values.push_back(dtype == DType::float16 ? detail::from_float16(bits)
-                                             : detail::from_bfloat16(bits));
+    values.push_back(dtype == DType::float16 ? stoker::detail::from_float16(bits)
+                                             : stoker::detail::from_bfloat16(bits));
   }
   return values;
 }

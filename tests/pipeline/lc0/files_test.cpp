@@ -5,10 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "stoker/pipeline/dataset.h"
-#include "stoker/pipeline/io/run_inflater.h"
 #include "stoker/pipeline/io/tar.h"
 #include "stoker/pipeline/io/windows_paths.h"
 #include "stoker/pipeline/lc0/positions.h"
+#include "stoker/pipeline/lc0/run_inflater.h"
 #include "stoker/tools/inspect/inspect.h"
 #include "tests/pipeline/lc0/chunks.h"
 #include "tests/pipeline/lc0/digest.h"

@@ -121,7 +121,17 @@ OptionGroup layout() {
                .type = path("FILE", &InputOptions::labels_file),
                .help = "Names the classes. `none` uses no such file.",
                .by_default = "the data's own labels.txt",
-               .see = "data.md#class-names"}}};
+               .see = "data.md#class-names"},
+              {.name = "image_field",
+               .type = text("NAME", &InputOptions::image_field),
+               .help = "The feature, or the file of a tar's sample, that holds the image.",
+               .by_default = "the usual one, or else the only one that could",
+               .see = "data.md#images-and-labels-under-other-names"},
+              {.name = "label_field",
+               .type = text("NAME", &InputOptions::label_field),
+               .help = "The one that holds the label. `json.label` goes inside a file.",
+               .by_default = "the usual one, or else the only one that could",
+               .see = "data.md#images-and-labels-under-other-names"}}};
 }
 
 OptionGroup limits() {
@@ -181,10 +191,10 @@ OptionGroup features() {
       .options = {
           {.name = "features",
            .type = features_type(),
-           .help =
-               "What to take from tf.Examples, SequenceExamples or WebDataset samples, in "
-               "place of labelled images: `'age:int64=0,tokens:int64[?],jpg:image'`. The types "
-               "are `int64`, `float32`, `bytes` and `image`. `bytes` alone gives whole records.",
+           .help = "The fields to take from each record, in place of labelled images: "
+                   "`'age:int64=0,tokens:int32[?] pad -100,jpg:image'`. The types are `bool`, the "
+                   "integers, the floats, `string`, `bytes` and `image`. `bytes` alone gives whole "
+                   "records.",
            .see = "features.md#features"},
           {.name = "bucket_boundaries",
            .type = numbers(&InputOptions::bucket_boundaries),

@@ -43,6 +43,12 @@ OptionType epochs_type() {
   return type;
 }
 
+OptionType class_weights_type() {
+  OptionType type = text("balanced|LIST", &InputOptions::class_weights);
+  type.python = "str | Sequence[float]";
+  return type;
+}
+
 }  // namespace
 
 OptionGroup batches() {
@@ -99,6 +105,21 @@ OptionGroup order() {
            .help = "Mixes the `--data` by these weights, such as `3,1`. When training they repeat, "
                    "and an epoch is as many records as they have together.",
            .see = "features.md#mixing-by-weight"},
+          {.name = "class_weights",
+           .type = class_weights_type(),
+           .help =
+               "When training, draws records with replacement, so that each class comes equally "
+               "often (`balanced`), or in proportion to a list such as `1,1,2`.",
+           .applies_to = {Trait::labels},
+           .in_evaluation = false,
+           .see = "features.md#sampling"},
+          {.name = "num_repeats",
+           .type = count(&InputOptions::num_repeats),
+           .help =
+               "Repeated augmentation: when training, each record that is drawn comes this many "
+               "times in a row. An epoch keeps its length.",
+           .in_evaluation = false,
+           .see = "features.md#sampling"},
           {.name = "worker_replicas",
            .type = count(&InputOptions::worker_replicas),
            .help = "Worker processes. A global batch is `batch_size` x `num_clones` x "
