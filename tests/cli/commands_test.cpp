@@ -245,7 +245,8 @@ TEST_F(Cli, SaysHowFullTheWindowIsWhileItWaits) {
   write_file(dir / "slow", tfrecords(std::vector(3000, raw_example(1))));
   // It goes on once the notice is there, and is ended early wherever only its start is wanted.
   EXPECT_EQ(stoker("dump --common_queue_min=9000 "
-                   "--data='pipe:cat slow; until grep -q Filling stderr; do sleep 0.1; done'"),
+                   "--data='pipe:cat slow; for i in $(seq 600); do "
+                   "grep -q Filling stderr && break; sleep 0.1; done'"),
             0);
   EXPECT_THAT(err,
               ::testing::ContainsRegex("Filling the shuffle window: [0-9,]+ of 9,001 records"));

@@ -58,8 +58,8 @@ def test_a_function_can_close_its_own_pipeline():
 def test_a_wait_can_be_interrupted_and_loses_nothing():
     go = threading.Event()
     stream = stoker.from_values(range(3)).map(lambda n: go.wait() and n).start()
-    threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
         next(stream)
     go.set()
     assert list(stream) == [0, 1, 2]
@@ -84,12 +84,16 @@ def test_interrupts_at_any_moment_lose_nothing(seconds):
             raise KeyboardInterrupt
 
     count = 100 if seconds else 20_000
-    flow = stoker.from_values(range(count)).map(lambda n: (seconds and time.sleep(seconds)) or n)
+    values = stoker.from_values(range(count), num_epochs="endless")
+    flow = values.map(lambda n: (seconds and time.sleep(seconds)) or n)
+    deadline = time.monotonic() + 60
     stream, seen, saves = flow.start(), [], []
     before = signal.signal(signal.SIGALRM, interrupt)
     signal.setitimer(signal.ITIMER_REAL, 0.001, 0.005)
     try:
-        while len(seen) < count:
+        # It goes on until enough of the timer's signals have landed inside `next`.
+        while len(seen) < count or len(saves) < 10:
+            assert time.monotonic() < deadline
             try:
                 seen.append(next(stream))
             except KeyboardInterrupt:
@@ -97,8 +101,8 @@ def test_interrupts_at_any_moment_lose_nothing(seconds):
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
-    assert saves and seen == list(range(count))
-    assert all(next(flow.start(state=state)) == done for done, state in saves[:20])
+    assert seen == [n % count for n in range(len(seen))]
+    assert all(next(flow.start(state=state)) == done % count for done, state in saves[:20])
 
 
 def test_a_job_that_turns_slow_ends_early_and_at_a_close():
