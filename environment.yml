@@ -22,7 +22,7 @@ dependencies:
   - libwebp-base
   - giflib
   - libtiff
-  - libcurl
+  - libcurl # It brings OpenSSL, whose SHA-256 the tests use.
   - libhwy
   - nlohmann_json
   - yaml-cpp

@@ -76,4 +76,5 @@ endif()
 if(STOKER_BUILD_TESTS)
   find_package(GTest REQUIRED)
   find_package(rapidcheck REQUIRED)
+  find_package(OpenSSL REQUIRED COMPONENTS Crypto) # For tests/support/sha256.h.
 endif()

@@ -123,7 +123,8 @@ function(stoker_test_target name)
     # So do checks at each use of a pointer, by half. The libraries keep them.
     target_compile_options(${name} PRIVATE -fno-sanitize=vptr,null,alignment,pointer-overflow)
   endif()
-  target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
+  target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json
+                                        $<TARGET_NAME_IF_EXISTS:OpenSSL::Crypto>)
 endfunction()
 
 # stoker_test(runtime_test SOURCES … LIBRARIES …) makes one GoogleTest program, and one CTest test.

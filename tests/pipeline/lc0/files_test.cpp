@@ -11,8 +11,8 @@
 #include "stoker/pipeline/lc0/run_inflater.h"
 #include "stoker/tools/inspect/inspect.h"
 #include "tests/pipeline/lc0/chunks.h"
-#include "tests/pipeline/lc0/digest.h"
 #include "tests/support/program.h"
+#include "tests/support/sha256.h"
 #include "tests/support/streams.h"
 
 namespace stoker::testing {
@@ -65,9 +65,9 @@ TEST(Lc0Tensors, MatchTheOfficialTrainersBitForBit) {
     ASSERT_EQ(batch.size(), golden["records"].size());
     for (std::size_t row = 0; row < batch.size(); ++row) {
       const nlohmann::json& wanted = golden["records"][row];
-      ASSERT_EQ(digest(bits_of(row_of(batch, "planes", row))), wanted.value("planes_sha256", ""))
+      ASSERT_EQ(sha256(bits_of(row_of(batch, "planes", row))), wanted.value("planes_sha256", ""))
           << row;
-      ASSERT_EQ(digest(bits_of(row_of(batch, "policy", row))), wanted.value("policy_sha256", ""))
+      ASSERT_EQ(sha256(bits_of(row_of(batch, "policy", row))), wanted.value("policy_sha256", ""))
           << row;
       ASSERT_EQ(bits_of(row_of(batch, "winner", row)), bits_of(wanted["winner"])) << row;
       ASSERT_EQ(bits_of(row_of(batch, "q", row)), bits_of(wanted["q"])) << row;
