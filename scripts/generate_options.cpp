@@ -58,6 +58,7 @@ std::string table_cell(std::string_view text) {
 std::string table_row(const Option& option) {
   const OptionType& type = option.type;
   std::string meaning(option.help);
+  if (!option.needs.refusal.empty()) meaning += fmt::format(" It {}.", option.needs.refusal);
   for (const std::string& alias : option.aliases) meaning += fmt::format(" Also `--{}`.", alias);
   if (const std::string_view see = option.see; !see.empty())
     meaning += fmt::format(" See [{}](../{}).", see.substr(0, see.find('#')), see);

@@ -150,13 +150,14 @@ void add_training_flags(Flags& flags, TrainingRequest& request) {
 RunSettings settings_of(const Flags& flags) {
   RunSettings settings;
   for (const detail::ConfigEntry& entry : flags.given_entries()) {
+    const detail::Option* option = detail::find_option(entry.name);
+    if (option != nullptr && option->is_private) continue;
     std::string& text = settings[entry.name];
     text += fmt::format("{}{}", text.empty() ? "" : " ", fmt::join(entry.values, " "));
     // They go into checkpoints and reports, which people share.
     text = detail::without_secrets(text);
   }
-  for (const char* name :
-       {"json", "http_header", "log_every_n_steps", "trace", "trace_start_secs", "trace_secs"})
+  for (const char* name : {"json", "log_every_n_steps", "trace", "trace_start_secs", "trace_secs"})
     settings.erase(name);
   return settings;
 }

@@ -54,6 +54,16 @@ TEST_F(Outputs, LeaveTheSplitsLabelsAndSettingsThatGoWithTheData) {
   expect_kept("run.yaml", "tune --config=run.yaml --save_config=run.yaml");
 }
 
+TEST_F(Outputs, LeaveTheFileThatAnInputOptionNames) {
+  write_file(dir / "names.lst", "cat\ndog\n");
+  expect_kept("names.lst", "dump --data=data --labels_file=names.lst --origins=names.lst");
+}
+
+TEST_F(Outputs, MayLieInTheCachesFolder) {
+  write_file(dir / "cache/grid.png", "an earlier preview");
+  EXPECT_EQ(stoker("dump --data=data --cache=cache --preview=cache/grid.png"), 0) << err;
+}
+
 TEST_F(Outputs, LeaveWeightsAndTheFilesOfRuns) {
   write_file(dir / "run/checkpoint-1.json", R"({"format": "stoker-checkpoint"})");
   write_file(dir / "best.pt", "weights");

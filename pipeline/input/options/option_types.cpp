@@ -191,6 +191,7 @@ OptionType path(std::string placeholder, const Member<std::string>& member) {
   OptionType type = text(std::move(placeholder), member);
   type.python = "Path";
   type.is_path = true;
+  type.is_input = true;
   return type;
 }
 

@@ -51,6 +51,8 @@ struct OptionType {
   std::vector<std::string> switch_words;
   /// A leading `~` is expanded, and a path of Windows is translated.
   bool is_path = false;
+  /// The path is one that is read, so no output of the same command may replace it.
+  bool is_input = false;
   /// Each use of the flag adds a value.
   bool is_repeatable = false;
 };
@@ -86,6 +88,7 @@ OptionType numbers(const Member<std::vector<std::int64_t>>& member);
 OptionType numbers(const Member<std::vector<double>>& member);
 
 OptionType text(std::string placeholder, const Member<std::string>& member);
+/// A file or a folder that is read.
 OptionType path(std::string placeholder, const Member<std::string>& member);
 /// A flag that can be repeated.
 OptionType texts(std::string placeholder, const Member<std::vector<std::string>>& member);

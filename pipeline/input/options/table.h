@@ -18,7 +18,8 @@ namespace stoker::detail {
 
 /// What the other options must be for an option to have any effect.
 struct Requirement {
-  /// Follows the option's name in the refusal: "has no use without a validation_split".
+  /// Follows the option's name, in the refusal and in the reference: "has no use without a
+  /// validation_split".
   std::string_view refusal;
   /// Null if nothing is required.
   bool (*is_met)(const InputOptions&) = nullptr;
@@ -38,8 +39,10 @@ struct Option {
   Requirement needs;
   /// A value other than the default that asks for nothing, and so is never refused.
   std::string_view neutral;
-  /// Two training commands are the same run if they differ only in options that do not.
+  /// Two training commands are the same run if they agree on all the options that change them.
   bool changes_batches = true;
+  /// Its value is kept out of checkpoints, event files and reports, which people share.
+  bool is_private = false;
   /// `eval` and `predict` count each example once and unmixed, so their help leaves some out.
   bool in_evaluation = true;
   /// The page of the manual that says more, relative to docs/.

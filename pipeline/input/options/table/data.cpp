@@ -181,6 +181,7 @@ OptionGroup limits() {
            .help = "A header for each request, with its value from an environment variable: "
                    "`'Authorization: Bearer $HF_TOKEN'`, in single quotes. Can be repeated.",
            .changes_batches = false,
+           .is_private = true,
            .see = "remote.md#gated-data"}}};
 }
 

@@ -98,6 +98,7 @@ std::string cache_named(std::string_view given) {
 
 OptionType cache_type() {
   OptionType type = path("memory|DIR", &InputOptions::cache);
+  type.is_input = false;
   type.parse = [](InputOptions& options, std::string_view given) {
     options.cache = cache_named(given);
   };
@@ -288,7 +289,7 @@ OptionGroup cache() {
            .help = "Shrinks a cached image whose shorter side is above this.",
            .by_default = "what the recipe can use: 256 for 224, and no cap if it does not resize",
            .applies_to = {Trait::images},
-           .needs = {"needs a cache, as --cache=memory or --cache=DIR gives, and there is none",
+           .needs = {"needs a cache, such as cache=memory",
                      [](const InputOptions& options) { return !options.cache.empty(); }},
            .see = "cache.md#the-cap"}}};
 }
