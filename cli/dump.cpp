@@ -82,6 +82,7 @@ class Dump final : public Command {
     guard.protect("restore_state", restore_state_);
     guard.check("preview", preview_);
     guard.check("origins", origins_);
+    notice_data(input);
     report_skips(input.run);
     if (!restore_state_.empty()) {
       input.run.state = detail::read_text_file(restore_state_);

@@ -115,7 +115,7 @@ class Eval final : public Command {
   }
 
   Report run(const Flags& flags) override {
-    InputOptions& input = request_.input;
+    const InputOptions& input = request_.input;
     if (flags.given("num_clones")) request_.placement.num_clones = input.num_clones;
     request_.takes_run_split = !flags.given("validation_split");
     return team_.run(flags, input, [&](const Workers& workers) {

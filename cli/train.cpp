@@ -18,7 +18,7 @@ namespace stoker::cli {
 namespace {
 
 std::string data_words(const TrainingPlan& plan) {
-  const std::string data = describe(plan.input, plan.stats);
+  std::string data = describe(plan.input, plan.stats);
   if (plan.validation_records == 0) return data;
   return data + ", and " + with_commas(plan.validation_records) + " to validate on";
 }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -62,10 +63,12 @@ class Dataset {
   Dataset shuffle(const ShuffleOptions& options = {}) &&;
   /// Permutes all the records afresh each epoch. Files of records take a pass to index, and then 16
   /// bytes a record. Throws ConfigError unless it is the first verb, and the catalog `can_permute`.
-  Dataset shuffle_globally(std::optional<std::uint64_t> seed = {}) &&;
+  /// `stop` cancels that pass, as the end of the pipeline does.
+  Dataset shuffle_globally(std::optional<std::uint64_t> seed = {}, std::stop_token stop = {}) &&;
   /// Draws each epoch's records by a sampler, such as `weighted` or `repeated`, in place of a
-  /// shuffle. Records are numbered in their stored order. It needs what `shuffle_globally` does.
-  Dataset sample(std::shared_ptr<const Sampler> sampler, std::optional<std::uint64_t> seed = {}) &&;
+  /// shuffle. Records are numbered in their stored order. The rest is as for `shuffle_globally`.
+  Dataset sample(std::shared_ptr<const Sampler> sampler, std::optional<std::uint64_t> seed = {},
+                 std::stop_token stop = {}) &&;
   /// Keeps up to `capacity` records ready at this point.
   Dataset prefetch(std::size_t capacity) &&;
   /// Keeps the records for which `keep` is true. It is called from many threads at once.
@@ -121,6 +124,7 @@ class Dataset {
   std::size_t file_task_ = 0;
   bool packed_ = false;
   bool indexed_ = false;
+  std::stop_token stop_indexing_;
 };
 
 struct WeightedDataset {

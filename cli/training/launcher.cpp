@@ -65,7 +65,7 @@ std::vector<std::string> command_line(std::size_t count) {
 // workers would join the step's process manager.
 void leave_slurm() {
   std::vector<std::string> names;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
+  for (char* const* entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     if (text.starts_with("SLURM_") || text.starts_with("PMI_") ||
         (text.starts_with("PMIX_") && !text.starts_with("PMIX_MCA_"))) {

@@ -78,7 +78,7 @@ Dataset Dataset::shard_files(std::size_t worker_replicas, std::size_t task) && {
   return std::move(*this);
 }
 
-Dataset Dataset::shuffle_globally(std::optional<std::uint64_t> seed) && {
+Dataset Dataset::shuffle_globally(std::optional<std::uint64_t> seed, std::stop_token stop) && {
   check_usable();
   if (!steps_.empty() || file_workers_ > 1 || own_source_ || !parts_.empty()) {
     throw ConfigError("a global shuffle must come first, and cannot go with shard=files");
@@ -90,14 +90,15 @@ Dataset Dataset::shuffle_globally(std::optional<std::uint64_t> seed) && {
         catalog_->name() + ". Decompress it, or use the usual shuffle.");
   }
   indexed_ = true;
+  stop_indexing_ = std::move(stop);
   return std::move(*this).shuffle({.seed = seed});
 }
 
-Dataset Dataset::sample(std::shared_ptr<const Sampler> sampler,
-                        std::optional<std::uint64_t> seed) && {
+Dataset Dataset::sample(std::shared_ptr<const Sampler> sampler, std::optional<std::uint64_t> seed,
+                        std::stop_token stop) && {
   if (!sampler) throw ConfigError("the sampler is null");
   options_.sampler = std::move(sampler);
-  return std::move(*this).shuffle_globally(seed);
+  return std::move(*this).shuffle_globally(seed, std::move(stop));
 }
 
 Dataset Dataset::shuffle(const ShuffleOptions& options) && {
@@ -169,7 +170,8 @@ detail::Records Dataset::begin(bool defers, bool memory_is_taken) && {
                              .memory_is_taken = memory_is_taken,
                              .defer_large = defers,
                              .packed = packed_,
-                             .indexed = indexed_});
+                             .indexed = indexed_,
+                             .stop = stop_indexing_});
     }
     std::vector<detail::Records> parts;
     std::vector<double> weights;

@@ -11,7 +11,6 @@
 
 #include "stoker/pipeline/core/catalog.h"
 #include "stoker/pipeline/formats/image_signatures.h"
-#include "stoker/pipeline/io/patterns.h"
 
 namespace stoker::detail {
 
@@ -31,8 +30,6 @@ std::shared_ptr<const Catalog> with_other_labels(const Catalog& images,
 /// A catalog of images with the same classes. `thin_out` is given each class's files in turn.
 std::shared_ptr<const Catalog> with_fewer_images(
     const Catalog& images, const std::function<void(std::vector<DataFile>&)>& thin_out);
-
-std::shared_ptr<const Catalog> open_unlabelled_images(Matches matches);
 
 /// Listing a million files cannot afford to open them, so such a name is enough to count as an
 /// image. The content decides how it is decoded.

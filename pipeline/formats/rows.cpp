@@ -83,7 +83,7 @@ class RowSource final : public IndexedSource<Record> {
   bool is_same_data(std::string_view saved) const override {
     const bool was_interpreted = saved.ends_with(as_images);
     if (was_interpreted) saved.remove_suffix(as_images.size());
-    if (saved != catalog_->fingerprint()) return false;
+    if (!catalog_->is_same_data(saved)) return false;
     if (was_interpreted == is_interpreted()) return true;
     throw StateMismatch(fmt::format("the state was saved when {} was read as {}", name(),
                                     was_interpreted

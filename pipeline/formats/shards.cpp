@@ -40,8 +40,8 @@ class ShardSource : public CatalogSource<Base> {
 
 class ShardsInTurns final : public ShardSource<FileSource<Record>> {
  public:
-  ShardsInTurns(std::shared_ptr<const Catalog> catalog, const ReadPlan& plan, Stepping stepping)
-      : ShardSource(std::move(catalog)), plan_(plan), stepping_(stepping) {}
+  ShardsInTurns(std::shared_ptr<const Catalog> catalog, ReadPlan plan, Stepping stepping)
+      : ShardSource(std::move(catalog)), plan_(std::move(plan)), stepping_(stepping) {}
 
   std::size_t prepare(std::size_t budget) override {
     const std::size_t open_files = open_lanes(std::min(plan_.source.interleave, files()));

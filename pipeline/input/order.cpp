@@ -19,9 +19,9 @@ Dataset records_in_order(const std::shared_ptr<const Catalog>& data, const Input
     records = std::move(records).shard_files(chosen.worker_replicas, chosen.task);
   }
   if (const auto sampler = sampler_of(chosen, *data)) {
-    records = std::move(records).sample(sampler);
+    records = std::move(records).sample(sampler, std::nullopt, chosen.stop);
   } else if (*chosen.shuffle && chosen.global_shuffle) {
-    records = std::move(records).shuffle_globally();
+    records = std::move(records).shuffle_globally(std::nullopt, chosen.stop);
   } else if (*chosen.shuffle) {
     records = std::move(records).shuffle({.capacity = *chosen.common_queue_capacity,
                                           .min_after_dequeue = *chosen.common_queue_min,

@@ -16,7 +16,7 @@ namespace stoker::detail {
 
 namespace {
 
-std::filesystem::path folder_of(const std::filesystem::path& path) {
+std::filesystem::path parent_folder(const std::filesystem::path& path) {
   return path.has_parent_path() ? path.parent_path() : ".";
 }
 
@@ -26,7 +26,7 @@ std::filesystem::path claim_hidden_name(const std::filesystem::path& path, const
   const std::string name = path.filename().string().substr(0, 200);
   for (int attempt = 0;; ++attempt) {
     std::filesystem::path hidden =
-        folder_of(path) / fmt::format(".{}.{}-{}.tmp", name, getpid(), attempt);
+        parent_folder(path) / fmt::format(".{}.{}-{}.tmp", name, getpid(), attempt);
     if (create(hidden.c_str())) return hidden;
     if (errno != EEXIST) return {};
   }
@@ -44,7 +44,7 @@ AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
                     is_directory(found) ? "a folder" : "a device or a pipe, and not a file"));
   }
   if (access("/proc/self/fd", X_OK) == 0) {
-    descriptor_ = open(folder_of(path_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+    descriptor_ = open(parent_folder(path_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
   }
   if (descriptor_ >= 0) return;
   hidden_ = claim_hidden_name(path_, [this](const char* name) {
@@ -95,7 +95,7 @@ void AtomicFile::commit() {
   }
   if (hidden_.empty() || rename(hidden_.c_str(), path_.c_str()) != 0) fail();
   close(std::exchange(descriptor_, -1));
-  sync_folder(folder_of(path_));
+  sync_folder(parent_folder(path_));
 }
 
 void AtomicFile::fail() const {

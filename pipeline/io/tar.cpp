@@ -42,7 +42,7 @@ std::optional<std::uint64_t> header_number(std::string_view field) {
   return field.empty() ? 0 : parse(field.substr(0, field.find_first_of(padding)), 8);
 }
 
-std::int64_t nanoseconds(std::optional<std::uint64_t> seconds) {
+std::int64_t in_nanoseconds(std::optional<std::uint64_t> seconds) {
   constexpr std::uint64_t latest = 9'000'000'000;
   return static_cast<std::int64_t>(std::min(seconds.value_or(0), latest)) * 1'000'000'000;
 }
@@ -78,7 +78,7 @@ struct Overrides {
     if (value.empty()) return;
     if (key == "path") name = value;
     if (key == "linkpath") linked = value;
-    if (key == "mtime") modified = nanoseconds(parse(value.substr(0, value.find('.')), 10));
+    if (key == "mtime") modified = in_nanoseconds(parse(value.substr(0, value.find('.')), 10));
     if (key.starts_with("GNU.sparse.")) sparse = true;
     if (key != "size") return;
     size = parse(value, 10);
@@ -98,7 +98,7 @@ TarMember member_of(std::string_view header, std::uint64_t stated_size, const Ov
   const bool has_content = type < '1' || type > '6';
   TarMember member{given.name.value_or(name_in(header)), offset,
                    has_content ? given.size.value_or(stated_size) : 0,
-                   given.modified.value_or(nanoseconds(header_number(header.substr(136, 12))))};
+                   given.modified.value_or(in_nanoseconds(header_number(header.substr(136, 12))))};
   if (type == 'S' || given.sparse) {
     throw DataError(fmt::format("'{}' is stored sparse. Unpack the archive.", member.name));
   }

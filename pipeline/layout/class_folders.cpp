@@ -43,6 +43,15 @@ std::vector<std::string> sorted_names(std::vector<std::string> names) {
   return names;
 }
 
+[[noreturn]] void refuse_unknown_class(const DataFile& image, const std::string& name,
+                                       const ClassOrder& order) {
+  throw ConfigError(
+      fmt::format("{} is in the class '{}', which {} lacks. Add it there, or pass {}.", image.path,
+                  name, order.source(),
+                  order.is_from_file() ? "--labels_file=none"
+                                       : "that split's folder as --data with --layout=plain"));
+}
+
 }  // namespace
 
 std::vector<DataFile> take_all_images(Folder& folder) {
@@ -304,13 +313,11 @@ std::shared_ptr<const Catalog> ClassFolders::open() && {
   std::vector<const ClassOrder*> orders;
   std::vector<std::string> unordered;
   for (const Group& group : groups_) {
-    if (group.order == nullptr) {
-      if (!group.name.empty()) unordered.push_back(group.name);
-    } else if (std::ranges::count(orders, group.order) == 0) {
-      orders.push_back(group.order);
-      if (!group.order->is_from_file())
-        unordered.insert(unordered.end(), group.order->names().begin(), group.order->names().end());
-    }
+    if (group.order == nullptr && !group.name.empty()) unordered.push_back(group.name);
+    if (group.order == nullptr || std::ranges::count(orders, group.order) > 0) continue;
+    orders.push_back(group.order);
+    if (!group.order->is_from_file())
+      unordered.insert(unordered.end(), group.order->names().begin(), group.order->names().end());
   }
   JoinedNames joined;
   std::map<const ClassOrder*, std::vector<std::int64_t>> labels;
@@ -323,13 +330,8 @@ std::shared_ptr<const Catalog> ClassFolders::open() && {
   for (Group& group : groups_) {
     if (group.images.empty()) continue;
     const auto place = group.order != nullptr ? group.order->find(group.name) : std::nullopt;
-    if (group.order != nullptr && !place) {
-      throw ConfigError(fmt::format(
-          "{} is in the class '{}', which {} lacks. Add it there, or pass {}.",
-          group.images[0].path, group.name, group.order->source(),
-          group.order->is_from_file() ? "--labels_file=none"
-                                      : "that split's folder as --data with --layout=plain"));
-    }
+    if (group.order != nullptr && !place)
+      refuse_unknown_class(group.images[0], group.name, *group.order);
     std::int64_t label = no_label;
     if (place && group.order->is_from_file()) {
       label = labels[group.order][*place];

@@ -29,8 +29,7 @@ std::string Catalog::fingerprint() const {
   for (std::size_t i = 0; i < paths.size(); ++i) {
     hash = detail::stable_hash(std::string_view(paths[i]).substr(folder), hash + files_[i].size);
   }
-  const std::string of_files =
-      fmt::format("{}:{}-files:{:016x}", info_.format, files_.size(), hash);
+  std::string of_files = fmt::format("{}:{}-files:{:016x}", info_.format, files_.size(), hash);
   if (!may_have_labels_) return of_files;
   return fmt::format("{}{}{:x}", of_files, detail::labels_mark, labels_stamp_);
 }

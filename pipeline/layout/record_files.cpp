@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/core/catalog_access.h"
+#include "stoker/pipeline/formats/labels.h"
 #include "stoker/pipeline/formats/partners.h"
 #include "stoker/pipeline/formats/side_files.h"
 #include "stoker/pipeline/layout/shard_series.h"
@@ -55,6 +56,25 @@ std::vector<DataLayout::Split> splits_by_role(std::span<const FileSplit> names,
       splits.push_back({.name = to_string(role), .role = role, .path = place});
   }
   return splits;
+}
+
+// A split of another name, such as "extra", is the files that have that word.
+void mark_other_split(std::span<const DataFile> files, const std::string& wanted,
+                      std::span<FileSplit> names) {
+  if (wanted.empty() || split_of_folder(wanted).is_plain()) return;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (has_word(file_name(files[i]), wanted)) names[i].role = SplitRole::other;
+  }
+}
+
+// Where no name shows a training split, the files that show none are that split.
+void take_unnamed_for_training(std::span<FileSplit> names, const std::string& place,
+                               std::vector<DataLayout::Split>& splits) {
+  if (splits[0].role == SplitRole::train) return;
+  splits.insert(splits.begin(), {.name = "train", .role = SplitRole::train, .path = place});
+  for (FileSplit& name : names) {
+    if (name.role == SplitRole::none) name.role = SplitRole::train;
+  }
 }
 
 }  // namespace
@@ -169,11 +189,7 @@ std::vector<DataFile> RecordFiles::choose_by_name(std::vector<DataFile> files,
   std::vector<FileSplit> names =
       has_names ? splits_of_files(files) : std::vector<FileSplit>(files.size());
   check_one_data_set(files, names);
-  // A split of another name, such as "extra", is the files that have that word.
-  const bool is_other = has_names && !wanted.empty() && !split_of_folder(wanted).is_plain();
-  for (std::size_t i = 0; is_other && i < files.size(); ++i) {
-    if (has_word(file_name(files[i]), wanted)) names[i].role = SplitRole::other;
-  }
+  if (has_names) mark_other_split(files, wanted, names);
   std::vector<DataLayout::Split> splits = splits_by_role(names, place);
   if (!splits.empty() && splits.back().role == SplitRole::other) splits.back().name = wanted;
   const auto unnamed = std::ranges::find(names, SplitRole::none, &FileSplit::role);
@@ -192,11 +208,7 @@ std::vector<DataFile> RecordFiles::choose_by_name(std::vector<DataFile> files,
     return files;
   } else if (unnamed != names.end()) {
     const std::string& odd = files[unnamed - names.begin()].path;
-    if (splits[0].role != SplitRole::train) {
-      splits.insert(splits.begin(), {.name = "train", .role = SplitRole::train, .path = place});
-      for (FileSplit& name : names)
-        name.role = name.role == SplitRole::none ? SplitRole::train : name.role;
-    }
+    take_unnamed_for_training(names, place, splits);
     if (wanted.empty()) refuse_unnamed(odd, splits);
   }
   search_->choose(splits, place, /*can_merge=*/true);

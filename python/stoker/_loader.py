@@ -159,8 +159,8 @@ class BaseLoader(Generic[T]):
         return state | self._holdout()
 
     def _holdout(self) -> dict[str, Any]:
-        names = ("validation_split", "split_by") if self._facts["validation_split"] else ()
-        return {name: self._facts[name] for name in names}
+        share = self._facts["validation_split"]
+        return {"validation_split": share, "split_by": self._facts["split_by"]} if share else {}
 
     def _check_holdout(self, state: Mapping[str, Any]) -> None:
         """Between two loops a state has no position, which would say what was held out."""

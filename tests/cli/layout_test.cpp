@@ -1,5 +1,6 @@
 // What the commands say of a folder's layout, and that the commands which they advise work.
 
+#include <filesystem>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -31,7 +32,8 @@ class Layouts : public ProgramTest {
   // Two pictures in each.
   void pictures(const std::string& parent, const Names& folders) const {
     for (const std::string& folder : folders) {
-      for (const char* name : {"/0.jpg", "/1.jpg"}) picture(parent + "/" + folder + name);
+      for (const char* name : {"0.jpg", "1.jpg"})
+        picture(std::filesystem::path(parent) / folder / name);
     }
   }
 
@@ -56,21 +58,24 @@ class Layouts : public ProgramTest {
   // The three files that follow a state of the first release, each with its label. `advice` is what
   // the state is first refused with, and is then added to the flags.
   Names after_state(const std::string& name, const std::string& flags, const std::string& advice) {
-    const std::string dump = "dump --batch_size=1 --num_batches=3 --image_size=8 --origins=from "
-                             "--output=out --restore_state='" +
-                             test_data("states-by-layout/" + name + ".txt").string() + "' " + flags;
+    const bool has_labels = name != "text";
+    const std::string dump =
+        "dump --batch_size=1 --num_batches=3 --origins=from "
+        "--output=out --restore_state='" +
+        test_data("states-by-layout/" + name + ".txt").string() + "' " + flags +
+        (has_labels ? " --image_size=8" : "");
     if (!advice.empty()) {
       EXPECT_EQ(stoker(dump), 2) << name;
       EXPECT_THAT(err, HasSubstr("add " + advice + "."));
     }
     EXPECT_EQ(stoker(dump + " " + advice), 0) << err;
-    const bool has_labels = name != "text";
     const std::string labels = has_labels ? read_file(dir / "out/label.npy") : "";
     std::istringstream origins(read_file(dir / "from"));
     Names rows;
     for (std::string line; std::getline(origins, line);) {
       rows.push_back(nlohmann::json::parse(line).at("file"));
-      if (has_labels) rows.back() += " " + std::to_string(labels.at(labels.size() - 8 * (4 - rows.size())));
+      if (has_labels)
+        rows.back() += " " + std::to_string(labels.at(labels.size() - 8 * (4 - rows.size())));
     }
     return rows;
   }
@@ -80,12 +85,15 @@ TEST_F(Layouts, TheFirstLineSaysWhatWasUnderstood) {
   pictures("d", {"Training/cat", "Training/dog", "Testing/cat", "samples"});
   for (const char* command : {"dump --data=d", "bench --data=d --seconds=0.01 --image_size=8"}) {
     ASSERT_EQ(stoker(command), 0) << err;
-    EXPECT_THAT(err, AllOf(StartsWith("Data: split Training, 4 records in 4 files (image_folder), 2 "
-                                      "classes (cat, dog), as imagenet"),
-                           HasSubstr("flip"), HasSubstr("\nPassed over, as no part of this data: d/samples.")));
+    EXPECT_THAT(
+        err,
+        AllOf(StartsWith("Data: split Training, 4 records in 4 files (image_folder), 2 "
+                         "classes (cat, dog), as imagenet"),
+              HasSubstr("flip"), HasSubstr("\nPassed over, as no part of this data: d/samples.")));
   }
   ASSERT_EQ(stoker("dump --data=d --split=test"), 0) << err;
-  EXPECT_THAT(err, AllOf(StartsWith("Data: split Testing, 2 records"), HasSubstr("no augmentation")));
+  EXPECT_THAT(err,
+              AllOf(StartsWith("Data: split Testing, 2 records"), HasSubstr("no augmentation")));
 }
 
 TEST_F(Layouts, InspectShowsEverySplitAndIsNotAllSoundBesideAFault) {
@@ -131,7 +139,8 @@ TEST_F(Layouts, EachReadingOfShardsHasACommandThatWorks) {
   EXPECT_THAT(samples_of_readings("--data=stray"), ElementsAre(1, 4));
   shards({"sets/a/train-0-of-1", "sets/a/test-0-of-1", "sets/b/train-0-of-1"});
   EXPECT_THAT(samples_of_readings("--data=sets"), ElementsAre(1, 1, 2));
-  shards({"one/cars_train", "one/cars_test", "one/pets_train_0", "one/pets_train_1", "one/pets_test"});
+  shards(
+      {"one/cars_train", "one/cars_test", "one/pets_train_0", "one/pets_train_1", "one/pets_test"});
   EXPECT_THAT(samples_of_readings("--data=one"), ElementsAre(1, 2, 3));
   shards({"beside/0", "beside/1", "beside/val/0"});
   EXPECT_THAT(samples_of_readings("--data=beside"), ElementsAre(2, 1, 3));
@@ -159,16 +168,18 @@ TEST_F(Layouts, AStateOfTheFirstReleaseGoesOnUnderItsOwnReading) {
               ElementsAre("splits/Testing/cat/1.jpg 0", "splits/Training/dog/0.jpg 1",
                           "splits/Testing/cat/0.jpg 0"));
   pictures("wrapper/all", {"cat", "dog"});
-  EXPECT_THAT(after_state("wrapper", "--data=wrapper", "--layout=plain"),
-              ElementsAre("wrapper/all/cat/1.jpg 0", "wrapper/all/dog/1.jpg 0", "wrapper/all/cat/0.jpg 0"));
+  EXPECT_THAT(
+      after_state("wrapper", "--data=wrapper", "--layout=plain"),
+      ElementsAre("wrapper/all/cat/1.jpg 0", "wrapper/all/dog/1.jpg 0", "wrapper/all/cat/0.jpg 0"));
 
   pictures("pair", {"train/cat", "train/dog", "train/fox", "val/cat", "val/fox"});
   EXPECT_THAT(after_state("val-folder", "--data=pair/val", "--layout=plain --is_training"),
               ElementsAre("pair/val/cat/1.jpg 0", "pair/val/fox/1.jpg 1", "pair/val/cat/0.jpg 0"));
   EXPECT_THAT(after_state("val-split", "--data=pair --dataset_split_name=val", "--is_training"),
               ElementsAre("pair/val/cat/1.jpg 0", "pair/val/fox/1.jpg 2", "pair/val/cat/0.jpg 0"));
-  EXPECT_THAT(after_state("not-training", "--data=pair --nois_training", "--split=train"),
-              ElementsAre("pair/train/cat/1.jpg 0", "pair/train/dog/0.jpg 1", "pair/train/dog/1.jpg 1"));
+  EXPECT_THAT(
+      after_state("not-training", "--data=pair --nois_training", "--split=train"),
+      ElementsAre("pair/train/cat/1.jpg 0", "pair/train/dog/0.jpg 1", "pair/train/dog/1.jpg 1"));
 
   pictures("listed", {"cat", "dog"});
   write_file(dir / "listed/labels.txt", "0 dog\n1 cat\n");
@@ -177,7 +188,8 @@ TEST_F(Layouts, AStateOfTheFirstReleaseGoesOnUnderItsOwnReading) {
   pictures("unnamed", {"train/cat", "train/dog", "val/cat", "val/dog"});
   picture("unnamed/train/cat/download");
   EXPECT_THAT(after_state("unnamed", "--data=unnamed", "--layout=plain --split=train"),
-              ElementsAre("unnamed/train/cat/1.jpg 0", "unnamed/train/dog/1.jpg 1", "unnamed/train/cat/0.jpg 0"));
+              ElementsAre("unnamed/train/cat/1.jpg 0", "unnamed/train/dog/1.jpg 1",
+                          "unnamed/train/cat/0.jpg 0"));
   write_file(dir / "text/train.txt", "a\nb\nc\n");
   write_file(dir / "text/test.txt", "d\ne\nf\n");
   EXPECT_THAT(after_state("text", "--data=text", "--split=all"),

@@ -64,6 +64,15 @@ def test_a_resume_is_refused_where_records_would_change_sides():
     assert "cut anew" not in run(*training("data", 0.3, 3)).stderr
 
 
+@pytest.mark.usefixtures("_shards")
+def test_a_resume_is_refused_where_it_would_read_the_test_split():
+    Path("data/train-1").rename("data/test-0")
+    stoker(*training("data", 0, 2))
+    for split in ("test", "all"):
+        assert "which it has held out" in refusal(*training("data", 0, 3, f"--split={split}"))
+    assert stoker(*training("data", 0, 3, "--split=train"))["step"] == 3
+
+
 def test_eval_tells_the_runs_own_pictures_from_a_test_split_with_the_same_names():
     random = np.random.default_rng(0)
     for split, count in (("train", 10), ("test", 3)):

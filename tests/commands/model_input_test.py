@@ -77,6 +77,12 @@ def test_a_run_hands_the_input_of_its_first_weights_on_to_predict(model):
 
 
 @pytest.mark.usefixtures("model")
+def test_a_folder_with_the_owners_name_does_not_hide_a_hub_model():
+    write_pictures("owner", ["dog", "fox"])
+    assert stoker("eval", "--data=owner", *HUB_MODEL)["examples"] == 4
+
+
+@pytest.mark.usefixtures("model")
 def test_a_hub_model_without_its_config_is_refused_with_the_command(monkeypatch):
     write_pictures("data", ["a", "b", "c"])
     (SNAPSHOT / "config.json").unlink()

@@ -12,8 +12,10 @@ import torchvision
 from PIL import Image
 from running import run, stoker, write_script
 from torch import nn
+from torchvision import transforms
 
 PRETRAINED = "timm/resnet18.a1_in1k"
+ITS_INPUT = ["--interpolation=bicubic", "--crop_pct=0.95"]
 
 
 def write_pictures(folder, count, seed=0):
@@ -41,16 +43,44 @@ def assert_same_logits(module, checkpoint, *flags):
     return predicted["predictions"]
 
 
-def test_pretrained_weights_give_pytorchs_logits_and_fine_tune_on_a_folder():
+@pytest.fixture
+def weights():
+    """The file of a real model, in Hugging Face's cache with its config.json."""
     try:
-        weights = huggingface_hub.hf_hub_download(PRETRAINED, "model.safetensors")
+        huggingface_hub.hf_hub_download(PRETRAINED, "config.json")
+        return huggingface_hub.hf_hub_download(PRETRAINED, "model.safetensors")
     except (OSError, huggingface_hub.errors.HfHubHTTPError) as error:
         pytest.skip(f"{PRETRAINED} cannot be fetched: {error}")
+
+
+def test_pretrained_weights_score_as_with_timms_transform(weights):
+    write_pictures("photos", 2)
+    for number in range(997):
+        Path(f"photos/unseen{number}").mkdir()
+    as_timm = transforms.Compose(
+        [
+            transforms.Resize(int(224 / 0.95), transforms.InterpolationMode.BICUBIC),
+            transforms.CenterCrop(224),
+            transforms.ToTensor(),
+            transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]),
+        ]
+    )
+    photos = torchvision.datasets.ImageFolder("photos", as_timm, allow_empty=True)
+    images, labels = torch.utils.data.default_collate(list(photos))
+    module = torchvision.models.resnet18().eval()
+    module.load_state_dict(safetensors.torch.load_file(weights))
+    with torch.no_grad():
+        loss = nn.functional.cross_entropy(module(images), labels).item()
+    scored = stoker("eval", "--data=photos", f"--checkpoint_path={PRETRAINED}")
+    assert scored["loss"] == pytest.approx(loss, abs=0.002)
+
+
+def test_pretrained_weights_give_pytorchs_logits_and_fine_tune_on_a_folder(weights):
     write_pictures("photos", 10)
     write_pictures("new", 2, seed=1)
     module = torchvision.models.resnet18()
     module.load_state_dict(safetensors.torch.load_file(weights))
-    assert_same_logits(module, PRETRAINED)
+    assert_same_logits(module, PRETRAINED, *ITS_INPUT)
 
     flags = "--validation_split=0.2 --image_size=64 --batch_size=12 --max_number_of_steps=20"
     flags += " --learning_rate=0.001"
@@ -62,7 +92,7 @@ def test_pretrained_weights_give_pytorchs_logits_and_fine_tune_on_a_folder():
     module.load_state_dict(
         safetensors.torch.load_file("runs/resnet18-1/best/checkpoint-20.safetensors")
     )
-    named = assert_same_logits(module, "runs/resnet18-1", "--image_size=64")
+    named = assert_same_logits(module, "runs/resnet18-1", "--image_size=64", *ITS_INPUT)
     assert [one["class"] for one in named] == [Path(one["file"]).parent.name for one in named]
 
 

@@ -28,8 +28,7 @@ constexpr unsigned has_own_check = 16;
 constexpr unsigned has_three_consumers = 32;
 
 // The epochs end, since a state may stand any distance ahead of the point that it replays from.
-const SourceOptions few_epochs{
-    .num_epochs = 3, .interleave = 2, .execution = Execution::compute};
+const SourceOptions few_epochs{.num_epochs = 3, .interleave = 2, .execution = Execution::compute};
 
 // It holds each number back until it has the next.
 class Pairs final : public Operator<Number, Number> {

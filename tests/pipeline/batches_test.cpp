@@ -178,7 +178,7 @@ TEST(Batches, AWorkerReadsOnlyItsShareOfLargeRecords) {
   const std::size_t before = bytes_read_so_far();
   if (before == 0) GTEST_SKIP() << "reads cannot be counted here";
   EXPECT_EQ(collect(make_input(options, data).batches).size(), 10);
-  EXPECT_LT(bytes_read_so_far() - before, 24 * large_example(0).size());
+  EXPECT_LT(bytes_read_so_far() - before, content_sample_bytes + (24 * large_example(0).size()));
 }
 
 TEST(Batches, TheBuilderGivesWhatTheOptionsGive) {

@@ -296,8 +296,12 @@ TEST_F(Ordering, AMixtureLocatesItsRowsAndErrorsAndRefusesUnlikeParts) {
   write_file(folder / "b/cat/2.jpg", jpeg.substr(0, 900));
   EXPECT_THAT(message_of<DataError>([&] { mixed("--data=" + folder / "b"); }),
               HasSubstr("2.jpg: "));
-  EXPECT_THAT(message_of<ConfigError>([&] { mixed("--data=" + folder / "c"); }),
-              HasSubstr("other classes"));
+  const Batch cat_and_dog = mixed("--data=" + folder / "c");
+  ASSERT_EQ(cat_and_dog.size(), 2);
+  for (const std::size_t row : {0, 1}) {
+    EXPECT_EQ(cat_and_dog["label"].as<std::int64_t>()[row],
+              cat_and_dog.location(row).file == folder / "c/dog/3.jpg" ? 1 : 0);
+  }
   EXPECT_THAT(message_of<ConfigError>([&] { mixed(write("d", "tar", 0, 1)); }),
               HasSubstr("cannot be mixed"));
 }

@@ -22,7 +22,11 @@ def pets(tmp_path):
 def test_a_validation_folder_has_the_labels_of_train_and_no_augmentation(pets):
     plain = stoker.Loader(pets / "train", is_training=False, image_size=16)
     picture = next(iter(plain))["image"][0]
-    for data, options in ((pets / "val", {}), (pets, {"split": "val"}), (pets, {"is_training": False})):
+    for data, options in (
+        (pets / "val", {}),
+        (pets, {"split": "val"}),
+        (pets, {"is_training": False}),
+    ):
         loader = stoker.Loader(data, image_size=16, **options)
         assert (loader.split, loader.is_training) == ("val", False)
         assert loader.class_names == ["cat", "dog", "fox"]

@@ -56,6 +56,9 @@ inline std::filesystem::path corpus() {
   return chosen != nullptr ? chosen : STOKER_SOURCE_DIR "/../shared/corpus";
 }
 
+/// What a pipeline reads of a few shards as it starts, to know them again in a saved state.
+constexpr std::size_t content_sample_bytes = std::size_t{256} << 10U;
+
 /// By this process, from any file. 0 where that cannot be told.
 inline std::size_t bytes_read_so_far() {
   std::size_t bytes = 0;

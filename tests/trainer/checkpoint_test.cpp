@@ -199,10 +199,10 @@ TEST(Checkpoint, OtherFrameworksFormatsAreNamedWithWhatToDo) {
 
 TEST(Checkpoint, PruningKeepsTheMostStepsAndOtherPeoplesFilesAndNoLeftovers) {
   const TempDir dir;
-  for (const int step : {99, 100, 8}) write_checkpoint(dir.path(), checkpoint_at(step));
+  for (const int step : {99, 100, 8, 101}) write_checkpoint(dir.path(), checkpoint_at(step));
+  fs::remove(dir / "checkpoint-101.json");  // A save that was killed lacks it.
   for (const char* name :
-       {"checkpoint-8-best.json", "checkpoint-7.safetensors", "checkpoint-101.safetensors",
-        "checkpoint-101.optimizer.safetensors", ".checkpoint-101.json.55-0.tmp"}) {
+       {"checkpoint-8-best.json", "checkpoint-7.safetensors", ".checkpoint-101.json.55-0.tmp"}) {
     write_file(dir / name, "");
   }
   prune_checkpoints(dir.path(), 1);

@@ -63,7 +63,7 @@ struct Reference {
   std::string model_name;
   int channels;
   int image_size;
-  // The loss in evaluation, in a training step, and in evaluation after it.
+  // The loss in evaluation, in a training step with its weight decay, and in evaluation after it.
   double before;
   double training;
   double after;
@@ -99,7 +99,8 @@ TEST_P(BuiltInModel, ScoresAndLearnsAsItsReferenceDoes) {
                    .optimizer = {.name = "sgd", .weight_decay = 0.01},
                    .schedule = [](std::uint64_t) { return 0.001; },
                    .train_dir = dir.path()});
-  EXPECT_NEAR(trainer.step()->loss, expected.training, 2e-5 * expected.training);
+  const StepResult step = *trainer.step();
+  EXPECT_NEAR(step.loss + step.weight_decay, expected.training, 2e-5 * expected.training);
   EXPECT_NEAR(loss_of(trainer.snapshot().weights), expected.after,
               expected.tolerance_after * expected.after);
 }

@@ -28,11 +28,12 @@ class Commands : public ProgramTest {
 TEST_F(Commands, TrainResumeAndEvaluate) {
   const std::string train = "train --data=data --devices=0,0 --batch_size=5 --log_every_n_steps=2";
   ASSERT_EQ(stoker(train + " --max_number_of_steps=3"), 0) << err;
-  EXPECT_THAT(err, MatchesRegex("Data: 50 records[^\n]*4 classes\n"
-                                "Devices: 2 clones on the CPU[^\n]*so this runs on the CPU[^\n]*\n"
-                                "Training: lenet with adam[^\n]*in runs/lenet-1\n"
-                                "step 2/3  loss [^\n]*\n"
-                                "step 3/3  loss [^\n]*\n"));
+  EXPECT_THAT(err,
+              MatchesRegex("Data: split train, 50 records[^\n]*4 classes[^\n]*no augmentation\n"
+                           "Devices: 2 clones on the CPU[^\n]*so this runs on the CPU[^\n]*\n"
+                           "Training: lenet with adam[^\n]*in runs/lenet-1\n"
+                           "step 2/3  loss [^\n]*\n"
+                           "step 3/3  loss [^\n]*\n"));
   EXPECT_THAT(out,
               AllOf(HasSubstr("Saved runs/lenet-1/checkpoint-3.json"), HasSubstr("queue fill")));
 

@@ -44,6 +44,7 @@ class InputForms : public ::testing::TestWithParam<std::string> {
                                                  .preprocessing_name = GetParam(),
                                                  .image_size = 7,
                                                  .is_training = false,
+                                                 .resize = GetParam() == "lenet" ? "none" : "",
                                                  .output_dtype = form.dtype,
                                                  .channels_last = form.channels_last,
                                                  .batch_size = 10},

@@ -61,7 +61,7 @@ void remove_file(const fs::path& path) {
 bool is_hub_name(const fs::path& path) {
   const std::string& text = path.native();
   return std::ranges::count(text, '/') == 1 && !text.starts_with('/') && !text.starts_with('.') &&
-         !text.ends_with('/') && !is_there(path.parent_path());
+         !text.ends_with('/');
 }
 
 std::string variable_or(const std::string& name, const std::string& otherwise) {
@@ -184,8 +184,9 @@ fs::path resolve_checkpoint_path(const fs::path& path) {
   }
   if (is_there(path)) return path;
   if (is_there(text + ".json")) return text + ".json";
-  if (!is_hub_name(path)) throw ConfigError(fmt::format("there is no checkpoint at {}.", text));
-  if (fs::path cached = in_hub_cache(path); is_there(cached)) return cached;
+  if (is_hub_name(path) && is_there(in_hub_cache(path))) return in_hub_cache(path);
+  if (!is_hub_name(path) || is_there(path.parent_path()))
+    throw ConfigError(fmt::format("there is no checkpoint at {}.", text));
   throw ConfigError(fmt::format(
       "there is no checkpoint at {0}. If that names a model on Hugging Face, fetch it first with "
       "`hf download {0} config.json model.safetensors`, or give the path of its model.safetensors.",

@@ -55,10 +55,10 @@ bool check_owner(const CheckpointFiles& files) {
   return true;
 }
 
-// 12 for "checkpoint-12.json", with the prefix "checkpoint-".
-std::optional<std::uint64_t> step_in(std::string_view name, std::string_view prefix) {
-  if (!name.starts_with(prefix)) return std::nullopt;
-  name.remove_prefix(prefix.size());
+// 12 for "checkpoint-12.json", with the stem "checkpoint-".
+std::optional<std::uint64_t> step_in(std::string_view name, std::string_view stem) {
+  if (!name.starts_with(stem)) return std::nullopt;
+  name.remove_prefix(stem.size());
   return number_in<std::uint64_t>(name.substr(0, name.find('.')));
 }
 

@@ -29,7 +29,7 @@ void Exchange::start(const std::vector<at::Tensor>& parts) {
   const c10::MultiStreamGuard beside(streams_);
 
   // The devices take turns to add up, unless the sum has to go on from the first to other workers.
-  const at::Tensor sum = parts[reducer_ ? 0 : started_++ % parts.size()];
+  const at::Tensor& sum = parts[reducer_ ? 0 : started_++ % parts.size()];
   for (const at::Tensor& part : parts) {
     if (!part.is_same(sum)) sum.add_(part.to(sum.options(), /*non_blocking=*/true));
   }

@@ -144,7 +144,7 @@ class TorchClones final : public Clones {
 
     std::vector<double> totals(2 + metrics_.size());
     for (const Clone& clone : clones_) {
-      const double* own = clone.results.at("totals").const_data_ptr<double>();
+      const auto* own = clone.results.at("totals").const_data_ptr<double>();
       std::ranges::transform(totals, std::span(own, totals.size()), totals.begin(), std::plus{});
     }
     totals = PendingSums(options_.workers, totals).get(clones_.front().stop);

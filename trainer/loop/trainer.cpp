@@ -123,11 +123,12 @@ class Trainer::Run {
     if (summaries && !result) summaries->end_curves();
     score_where(
         [&](const Validation& each) { return result ? is_at(each.every_n_steps) : !stopped; });
-    if (!result && scoring_dropped_) stopped = true;
-    if (!result && !options.train_dir.empty()) save();
-    if (!result && folder_) folder_->mark_finished(!stopped);
-    if (!result && summaries) summaries->flush();
-    return result;
+    if (result) return result;
+    if (scoring_dropped_) stopped = true;
+    if (!options.train_dir.empty()) save();
+    if (folder_) folder_->mark_finished(!stopped);
+    if (summaries) summaries->flush();
+    return std::nullopt;
   }
 
   fs::path save() {

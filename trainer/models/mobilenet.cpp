@@ -29,7 +29,7 @@ std::int64_t widened(std::int64_t channels, int percent) {
   return 1000 * nearest < 9 * hundredths ? nearest + 8 : nearest;
 }
 
-at::Tensor relu6(at::Tensor x) {
+at::Tensor relu6_in_place(at::Tensor x) {
   return at::hardtanh_(x, 0, 6);
 }
 
@@ -62,7 +62,7 @@ class InvertedResidual {
 
   at::Tensor operator()(const at::Tensor& input, const Pass& pass) const {
     at::Tensor x = units_.front()(input, pass);
-    for (std::size_t i = 1; i < units_.size(); ++i) x = units_[i](relu6(x), pass);
+    for (std::size_t i = 1; i < units_.size(); ++i) x = units_[i](relu6_in_place(x), pass);
     return residual_ ? x.add_(input) : x;
   }
 
@@ -106,9 +106,9 @@ void build_mobilenet_v2(Network& network, const NetworkOptions& options) {
   network.name_scope("classifier.1.", "MobilenetV2/Logits");
 
   network.forward = [=](const at::Tensor& images, const Pass& pass) {
-    at::Tensor x = relu6(stem(images, pass));
+    at::Tensor x = relu6_in_place(stem(images, pass));
     for (const InvertedResidual& block : blocks) x = block(x, pass);
-    x = relu6(last(x, pass)).mean({2, 3});
+    x = relu6_in_place(last(x, pass)).mean({2, 3});
     return Logits{.main = fc(dropout(x, options.dropout_keep_prob, pass)), .features = x};
   };
 }

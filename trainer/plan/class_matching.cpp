@@ -15,10 +15,10 @@ namespace {
 
 // A checkpoint has a name with the bytes that are not UTF-8 replaced.
 std::vector<std::string> comparable(std::vector<std::string> names) {
-  using Json = nlohmann::json;
   for (std::string& name : names) {
-    const std::string stored = Json(name).dump(-1, ' ', false, Json::error_handler_t::replace);
-    name = name_key(Json::parse(stored).get<std::string>());
+    const std::string stored =
+        nlohmann::json(name).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    name = name_key(nlohmann::json::parse(stored).get<std::string>());
   }
   return names;
 }

@@ -10,6 +10,7 @@
 #include "stoker/pipeline/io/parse_value.h"
 #include "stoker/pipeline/io/remote/names.h"
 #include "stoker/pipeline/layout/saved_reading.h"
+#include "stoker/pipeline/layout/split_names.h"
 #include "stoker/trainer/plan/file_marks.h"
 
 namespace stoker::detail {
@@ -89,10 +90,26 @@ void take_rule(const RunSplit& split, const fs::path& folder, InputOptions& inpu
       folder.string(), split.split_by, input.split_by));
 }
 
+// A run may go on with more data, but not with a split that it has held out so far.
+void check_reads_nothing_held_out(const RunSplit& split, const fs::path& folder,
+                                  const Catalog& data) {
+  if (split.name.empty()) return;
+  const std::string trained_on = fmt::format(", {}, ", split.name);
+  for (const DataLayout::Split& now : data.layout().splits) {
+    if (!now.is_read || !is_held_out(now.role)) continue;
+    if (trained_on.find(fmt::format(", {}, ", now.name)) != std::string::npos) continue;
+    throw ConfigError(fmt::format(
+        "{0} is of a run on the split {1}, and would go on with the split {2}, which it has held "
+        "out. Name the data as before, or choose another --train_dir and start from these weights "
+        "with --checkpoint_path={0}.",
+        folder.string(), split.name, now.name));
+  }
+}
+
 }  // namespace
 
 RunSplit split_of(const Catalog& data, const InputOptions& input) {
-  if (input.validation_split == 0) return {};
+  if (input.validation_split == 0) return {.name = data.layout().splits_read()};
   return {.validation_split = input.validation_split,
           .split_by = input.split_by == "name" || !has_record_files(data) ? "name" : "content",
           .name = data.layout().splits_read(),
@@ -103,6 +120,7 @@ void keep_split(const Checkpoint& resumed, const fs::path& folder, const Catalog
                 InputOptions& input) {
   const std::optional<RunSplit> split = stored_split(resumed, data);
   if (!split) return;
+  check_reads_nothing_held_out(*split, folder, data);
   if (split->validation_split != input.validation_split) {
     throw ConfigError(fmt::format(
         "{0} is of a run with --validation_split={1}, not {2}. Going on would move records between "

@@ -14,7 +14,8 @@ namespace stoker::detail {
 RunSplit split_of(const Catalog& data, const InputOptions& input);
 
 /// Gives `input` the rule by which the run in `folder` chose its sides. Throws ConfigError if its
-/// share is another, or if the data has changed in a way that moves records across.
+/// share is another, if it would now read a test or validation split, or if the data has changed in
+/// a way that moves records across.
 void keep_split(const Checkpoint& resumed, const std::filesystem::path& folder, const Catalog& data,
                 InputOptions& input);
 

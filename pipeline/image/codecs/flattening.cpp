@@ -54,7 +54,8 @@ Contrast contrast_of(const StoredPixels& image, int first_channel, int channels)
 
 /// Sensors have an even number of bits, and a dim picture does not reach the highest.
 int likely_bits(unsigned highest) {
-  return std::max(8, (static_cast<int>(std::bit_width(highest)) + 1) / 2 * 2);
+  const int bits = std::bit_width(highest);
+  return std::max(8, (bits + 1) / 2 * 2);
 }
 
 void check_bits(const StoredPixels& image, int bits_in_use) {

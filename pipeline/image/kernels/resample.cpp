@@ -163,7 +163,8 @@ void resize_horizontally(const float* turned, const Taps& columns, const Affine&
       }
       for (int c = 0; c < Channels; ++c) {
         if constexpr (Clamped) {
-          sums[c] = hn::Min(hn::Max(sums[c], hn::Zero(floats)), hn::Set(floats, 255));
+          // Pillow gives whole levels, and weights that were trained on those notice fractions.
+          sums[c] = hn::Round(hn::Min(hn::Max(sums[c], hn::Zero(floats)), hn::Set(floats, 255)));
         }
         const Vector result =
             hn::MulAdd(sums[c], hn::Set(floats, affine.scale[c]), hn::Set(floats, affine.bias[c]));

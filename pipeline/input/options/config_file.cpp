@@ -34,6 +34,7 @@ std::vector<std::string> values_of(const YAML::Node& node, const ConfigEntry& en
 
 bool is_table(const YAML::Node& node) {
   const auto is_map = [](const YAML::Node& item) { return item.IsMap(); };
+  // NOLINTNEXTLINE(modernize-use-ranges): yaml-cpp's iterators do not make a range.
   return node.IsMap() || (node.IsSequence() && std::any_of(node.begin(), node.end(), is_map));
 }
 

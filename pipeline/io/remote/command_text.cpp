@@ -29,7 +29,7 @@ std::set<std::string_view> secrets_of(std::string_view command) {
   std::set<std::string_view> secrets;
   for (const std::string_view run : letter_runs(command)) {
     secrets.insert(run);
-    const std::string_view before(command.data(), run.data());
+    const std::string_view before = command.substr(0, run.data() - command.data());
     if (!before.ends_with('$') && !before.ends_with("${")) continue;
     if (const char* value = std::getenv(std::string(run).c_str())) {
       for (const std::string_view part : letter_runs(value)) secrets.insert(part);
@@ -84,18 +84,19 @@ std::string without_words_of(std::string_view command, std::string_view printed)
   constexpr std::size_t telling_length = 6;
   const std::set<std::string_view> secrets = secrets_of(command);
   std::string shown;
-  const char* done = printed.data();
+  std::size_t done = 0;
   for (const std::string_view run : letter_runs(printed)) {
     const auto is_within = [&](std::string_view secret) {
       return secret.size() >= telling_length && run.find(secret) != std::string_view::npos;
     };
     if (!secrets.contains(run) && std::ranges::none_of(secrets, is_within)) continue;
-    const std::string_view between(done, run.data());
+    const std::size_t start = run.data() - printed.data();
+    const std::string_view between = printed.substr(done, start - done);
     const bool goes_on = !shown.empty() && between.find_first_not_of("-/.+") == std::string::npos;
     if (!goes_on) shown.append(between).append("***");
-    done = std::to_address(run.end());
+    done = start + run.size();
   }
-  return shown.append(done, std::to_address(printed.end()));
+  return shown.append(printed.substr(done));
 }
 
 }  // namespace stoker::detail

@@ -114,9 +114,10 @@ class CountingGenerator final : public c10::GeneratorImpl {
     return state.getIntrusivePtr();
   }
 
- private:
+ protected:
   GeneratorImpl* clone_impl() const override { return new CountingGenerator(device(), state_); }
 
+ private:
   std::array<std::uint64_t, 2> state_;
 };
 

@@ -26,7 +26,7 @@ using Visitor = std::function<at::Tensor(const at::Tensor&)>;
 c10::IValue map_tensors(const c10::IValue& value, const Visitor& visit) {
   if (value.isTensor()) return value.toTensor().defined() ? visit(value.toTensor()) : value;
   if (!value.isTensorList() && !value.isOptionalTensorList()) return value;
-  c10::impl::GenericList mapped(value.toList().elementType());
+  const c10::impl::GenericList mapped(value.toList().elementType());
   for (const c10::IValue& item : value.toListRef()) mapped.push_back(map_tensors(item, visit));
   return mapped;
 }

@@ -33,6 +33,8 @@ at::Tensor make_strided(at::IntArrayRef shape, at::IntArrayRef strides,
                                            c10::dtype_or_default(type));
 }
 
+// libtorch's `resize_` returns its argument by reference.
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter)
 const at::Tensor& give_shape(const at::Tensor& tensor, at::IntArrayRef shape,
                              std::optional<at::MemoryFormat> format) {
   if (tensor.sizes() == shape && !format) return tensor;
@@ -47,6 +49,7 @@ const at::Tensor& give_shape(const at::Tensor& tensor, at::IntArrayRef shape,
   }
   return tensor;
 }
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 void note_stream(at::Tensor& tensor, at::Stream stream) {
   record_use(tensor.storage().data_ptr(), queue_of(stream));

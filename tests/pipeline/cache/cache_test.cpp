@@ -143,7 +143,9 @@ TEST_F(Caching, ChangesNoPixelOfImagesThatNeedNoShrinking) {
   EXPECT_TRUE(run(in("memory")).same_rows(run(options)));
   for (const char* recipe : {"lenet", "cifarnet", "none"}) {
     options.preprocessing_name = recipe;
-    options.image_size = 8;
+    const bool only_decodes = options.preprocessing_name == "none";
+    options.image_size = only_decodes ? 0 : 8;
+    options.resize = only_decodes ? "" : "none";
     const Result cached = run(in("memory"));
     EXPECT_TRUE(cached.same_rows(run(options))) << recipe;
     EXPECT_EQ(cached.cache.image_size, 0);
@@ -249,7 +251,8 @@ TEST_F(Caching, AHitLeavesItsRecordInTheFile) {
     const std::size_t before = bytes_read_so_far();
     if (before == 0) GTEST_SKIP() << "reads cannot be counted here";
     EXPECT_EQ(collect(std::move(input.batches)).size(), 15);
-    EXPECT_LT(bytes_read_so_far() - before, 3 * 36'000) << data;
+    const std::size_t sampled = data == images.path() ? 0 : content_sample_bytes;
+    EXPECT_LT(bytes_read_so_far() - before, sampled + (3UL * 36'000)) << data;
   }
 }
 

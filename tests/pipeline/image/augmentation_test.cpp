@@ -215,6 +215,16 @@ TEST(Bicubic, MatchesPillowWhenShrinkingAndWhenEnlarging) {
   }
 }
 
+TEST(Bicubic, GivesWholeLevelsAsFloatsToo) {
+  const Resize resize{.size = {29, 35}, .filter = Filter::bicubic};
+  const std::string file = data_file("wide.jpg");
+  const Recipe as_floats = Recipe{resize, Normalize{}}.with_layout(Layout::channels_last);
+  on_every_instruction_set([&] {
+    EXPECT_EQ(Processor(as_floats)(file).floats(),
+              levels_of(Processor(Recipe{resize})(file).bytes));
+  });
+}
+
 TEST(Bicubic, DoesNotOvershootBlackOrWhite) {
   const Picture edge{{1, 4}, 1, {0, 0, '\xFF', '\xFF'}};
   const Recipe recipe{Resize{.size = {1, 16}, .filter = Filter::bicubic}, Normalize{}};

@@ -364,7 +364,15 @@ TEST(Corpus, ImagesDecodeAsPillowDecodesThem) {
     SCOPED_TRACE(item.key());
     const std::string file = read_file(corpus() / item.key());
     EXPECT_TRUE(is_image(bytes_of(file)));
-    if (item.value().contains("stored")) {
+    if (item.key() == "images/pngsuite/tm3n3p02.png") {
+      // Pillow makes one colour of it, since only its alpha varies.
+      EXPECT_THAT([&] { Processor()(file); }, throws<DataError>("--background=white"));
+    } else if (item.key() == "images/pillow/i_trns.png") {
+      // Only the low byte of its 16 bits is in use.
+      EXPECT_THAT([&] { Processor()(file); }, throws<DataError>("--bits_in_use=8"));
+      Processor low_byte(none().with_decoding({.bits_in_use = 8}));
+      expect_means(low_byte(file), item.value()["stored"]["mean_rgb"]);
+    } else if (item.value().contains("stored")) {
       expect_as_pillow_reads(file, item.value());
     } else {
       EXPECT_TRUE(item.value()["tensorflow"].contains("error"));

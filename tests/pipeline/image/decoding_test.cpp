@@ -139,7 +139,7 @@ TEST(ImageFacts, GiveTheFormatByContentAndTheSizeAsStored) {
               FieldsAre("JPEG", 37, 23, 6, "", false, 8));
   EXPECT_THAT(facts_of(data_file("png/rgb8.png")), FieldsAre("PNG", 9, 13, 1, "", false, 8));
   EXPECT_THAT(facts_of(data_file("webp/animated.webp")), FieldsAre("WebP", 19, 13, 1, "", true, 8));
-  EXPECT_THAT(facts_of(data_file("gif/animated.gif")), FieldsAre("GIF", 19, 13, 1, "", false, 8));
+  EXPECT_THAT(facts_of(data_file("gif/animated.gif")), FieldsAre("GIF", 19, 13, 1, "", true, 8));
   EXPECT_THAT(facts_of(data_file("bmp/top_down.bmp")), FieldsAre("BMP", 19, 13, 1, "", false, 8));
 
   Processor process;

@@ -25,12 +25,13 @@ TEST_F(ClassFolders, SplitsAreKnownInTheirUsualSpellings) {
                                      {"pets/all/train", "pets/all/valid"}}) {
     const std::string root = std::to_string(number++);
     SCOPED_TRACE(train);
-    images(root + "/" + train, {"cat", "dog"}, 2);
-    images(root + "/" + other, {"cat", "dog"});
+    const fs::path held_out = fs::path(root) / other;
+    images(fs::path(root) / train, {"cat", "dog"}, 2);
+    images(held_out, {"cat", "dog"});
     EXPECT_THAT(classes(root), ElementsAre("cat", "dog"));
     EXPECT_EQ(files(root).size(), 4);
     EXPECT_THAT(files(root, {"--nois_training"}),
-                ElementsAre(root + "/" + other + "/cat/0.jpg", root + "/" + other + "/dog/0.jpg"));
+                ElementsAre((held_out / "cat/0.jpg").string(), (held_out / "dog/0.jpg").string()));
     EXPECT_EQ(files(root, {"--split=all"}).size(), 6);
   }
 }
@@ -203,7 +204,7 @@ TEST_F(ClassFolders, AClassifierRefusesASingleClass) {
 TEST_F(ClassFolders, ListingAndDetectionCanBeCancelled) {
   images("d", {"cat", "dog"});
   shard("s/a");
-  std::stop_source source;
+  const std::stop_source source;
   source.request_stop();
   for (const char* pattern : {"d", "d/*/*.jpg", "s", "s/a"}) {
     InputOptions cancelled = options(pattern);

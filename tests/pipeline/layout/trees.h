@@ -24,11 +24,12 @@ class TreeTest : public ::testing::Test {
  protected:
   using Data = std::shared_ptr<const Catalog>;
 
-  /// Puts `count` files with images' names in each of the folders, which lie under `parent`.
+  /// Puts `count` files that begin as JPEGs do in each of the folders, which lie under `parent`.
   void images(const std::string& parent, const Strings& folders, int count = 1) const {
+    const std::string jpeg_start = "\xFF\xD8\xFF\xE0";
     for (const std::string& folder : folders) {
-      for (int i = 0; i < count; ++i)
-        write_file(dir / (parent + "/" + folder + "/" + std::to_string(i) + ".jpg"), "x");
+      const std::filesystem::path place = std::filesystem::path(dir / parent) / folder;
+      for (int i = 0; i < count; ++i) write_file(place / (std::to_string(i) + ".jpg"), jpeg_start);
     }
   }
 
