@@ -40,10 +40,10 @@ std::string stages_table(const Statistics& statistics) {
   };
   std::vector<std::vector<std::string>> rows{
       {"stage", "at once", "elements", "busy", "no input", "no room", "queue fill"}};
-  for (const StageStatistics& stage : statistics.stages) {
-    rows.push_back({stage.name, std::to_string(stage.concurrency), with_commas(stage.elements),
-                    share(stage.busy_seconds), share(stage.input_wait_seconds),
-                    share(stage.output_wait_seconds),
+  for (const StageStatistics& stage : combine_parts(statistics).stages) {
+    rows.push_back({full_name(stage), std::to_string(stage.concurrency),
+                    with_commas(stage.elements), share(stage.busy_seconds),
+                    share(stage.input_wait_seconds), share(stage.output_wait_seconds),
                     fmt::format("{:.0f}%", 100 * stage.queue.mean_fill)});
   }
   return format_table(rows) + "  (100% busy is one thread all the time)\n";

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -99,6 +100,7 @@ class Dataset {
   friend Dataset detail::select(Dataset records, std::function<Flow<Record>(Flow<Record>)> stages);
   friend Dataset from_records(Flow<Record> records, DataInfo info);
   friend Dataset mix_by_weight(std::vector<WeightedDataset> parts, std::uint64_t length);
+  friend Dataset concat(std::vector<Dataset> parts);
 
   struct Step {
     std::function<Flow<Record>(Flow<Record>)> add;
@@ -106,6 +108,11 @@ class Dataset {
     bool changes_records = false;
   };
 
+  static Dataset of_parts(std::vector<Dataset> parts, std::vector<double> weights,
+                          std::uint64_t length);
+  void adopt(std::span<const std::shared_ptr<const Catalog>> leaves);
+  void hand_out(std::span<const std::shared_ptr<const Catalog>> leaves);
+  bool has_mixed_epochs() const;
   void check_usable() const;
   bool changes_records() const;
   detail::Records begin(bool defers, bool memory_is_taken) &&;
@@ -115,7 +122,8 @@ class Dataset {
   std::shared_ptr<const Catalog> catalog_;
   SourceOptions options_;
   std::optional<Flow<Record>> own_source_;
-  std::vector<WeightedDataset> parts_;
+  std::vector<Dataset> parts_;
+  std::vector<double> weights_;  // A concat has parts, and no weights.
   std::uint64_t mixed_length_ = endless;
   std::vector<Step> steps_;
   std::optional<Cache> cache_;
@@ -191,11 +199,14 @@ Dataset read(const std::string& pattern, const SourceOptions& options = {},
 
 /// Draws each record from one of the parts, by their weights. Each has its own epochs and shuffle.
 /// One that ends leaves the rest to the others, and the whole ends with the last, or after `length`
-/// records. `Identity::source` is a record's part. Their classes are joined by name. Throws
-/// ConfigError unless the parts have one encoding. The parts' own stages are in neither the
-/// statistics nor the trace, and a state for other data is refused whatever
-/// `RunOptions::on_other_data` says.
+/// records. The parts may be of different formats, and may be mixes or concats themselves.
+///
+/// `Identity::source` numbers the innermost parts from 0. Their classes are joined by name.
 Dataset mix_by_weight(std::vector<WeightedDataset> parts, std::uint64_t length = endless);
+
+/// All the records of the first part, with all its epochs, then those of the second, and so on.
+/// Only the last part may be endless. Otherwise it treats its parts as `mix_by_weight` does.
+Dataset concat(std::vector<Dataset> parts);
 
 /// Records from a source of your own, for Stoker's transforms. `info` says how they are encoded.
 Dataset from_records(Flow<Record> records, DataInfo info);

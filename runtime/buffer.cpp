@@ -77,7 +77,10 @@ class FreeLists {
         max_idle_bytes_(options.max_idle_bytes) {}
   FreeLists(const FreeLists&) = delete;
   FreeLists& operator=(const FreeLists&) = delete;
-  ~FreeLists() { stop_keeping(); }
+  ~FreeLists() {
+    stop_keeping();
+    for (const std::atomic<List*>& list : lists_) delete list.load();
+  }
 
   Block* take(std::size_t capacity) {
     // A block up to half as large again will do. Or each size would keep as many as it had ever
@@ -86,7 +89,8 @@ class FreeLists {
     const std::size_t own = size_class(capacity);
     for (std::size_t i = own; i <= own + larger_classes; ++i) {
       Block* idle = nullptr;
-      if (!lists_[i].blocks.pop(idle)) continue;
+      List* list = lists_[i].load(std::memory_order_acquire);
+      if (list == nullptr || !list->blocks.pop(idle)) continue;
       idle_bytes_ -= idle->capacity;
       idle->references.store(1, std::memory_order_relaxed);
       return idle;
@@ -107,7 +111,10 @@ class FreeLists {
 
   void stop_keeping() noexcept {
     keeping_ = false;
-    for (List& list : lists_) list.blocks.consume_all([this](Block* block) { destroy(block); });
+    for (const std::atomic<List*>& slot : lists_) {
+      if (List* list = slot.load())
+        list->blocks.consume_all([this](Block* block) { destroy(block); });
+    }
   }
 
  private:
@@ -115,9 +122,18 @@ class FreeLists {
     boost::lockfree::stack<Block*> blocks{0};
   };
 
+  // A list is made when it is first needed, since a mix has a pool for each of its many parts.
+  List& list_for(std::size_t capacity) {
+    std::atomic<List*>& slot = lists_[size_class(capacity)];
+    List* list = slot.load(std::memory_order_acquire);
+    if (list != nullptr) return *list;
+    auto made = std::make_unique<List>();
+    return slot.compare_exchange_strong(list, made.get()) ? *made.release() : *list;
+  }
+
   bool keep(Block* block) noexcept {
     try {
-      return lists_[size_class(block->capacity)].blocks.push(block);
+      return list_for(block->capacity).blocks.push(block);
     } catch (const std::bad_alloc&) {
       return false;
     }
@@ -133,7 +149,7 @@ class FreeLists {
   std::size_t max_idle_bytes_;
   std::atomic<std::size_t> idle_bytes_ = 0;
   std::atomic<bool> keeping_ = true;
-  std::array<List, size_classes> lists_;
+  std::array<std::atomic<List*>, size_classes> lists_{};
 };
 
 void release(Block* block) noexcept {

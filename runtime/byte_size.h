@@ -3,14 +3,23 @@
 #include <concepts>
 #include <cstddef>
 #include <ranges>
+#include <tuple>
 #include <type_traits>
 
 namespace stoker {
+namespace detail {
+
+template <class T>
+inline constexpr bool is_tuple = false;
+template <class... Items>
+inline constexpr bool is_tuple<std::tuple<Items...>> = true;
+
+}  // namespace detail
 
 /// What a value counts for against a limit in bytes. It must not change while the value is queued.
 ///
-/// A type of your own takes part by having a member `size_bytes()`. Strings and containers count
-/// their elements, and anything else its `sizeof`.
+/// A type of your own takes part by having a member `size_bytes()`. Strings, containers and
+/// tuples count their elements, and anything else its `sizeof`.
 template <class T>
 std::size_t byte_size(const T& value) {
   if constexpr (requires {
@@ -26,6 +35,9 @@ std::size_t byte_size(const T& value) {
       for (const auto& item : value) total += byte_size(item);
       return total;
     }
+  } else if constexpr (detail::is_tuple<T>) {
+    return std::apply([](const auto&... item) { return (byte_size(item) + ... + std::size_t{0}); },
+                      value);
   } else {
     return sizeof(T);
   }

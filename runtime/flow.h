@@ -22,7 +22,8 @@
 
 namespace stoker {
 
-/// A chain of stages that has not started. It begins at a source (sources.h, live_queue.h), each
+/// A chain of stages that has not started. It begins at a source (sources.h, live_queue.h) or at
+/// several flows (combine.h), each
 /// verb uses it up and returns a longer one, and `start` sets it going. Settings that cannot work
 /// throw ConfigError from the verb that gets them.
 ///
@@ -105,18 +106,18 @@ class Flow {
   /// stage before it can exceed that by one element for each further call that it runs at once.
   Flow prefetch(std::size_t capacity) && {
     if (capacity == 0) throw ConfigError("the prefetch capacity must be at least 1");
-    chain_.link().fixed_capacity = capacity;
+    chain_.last_queue().fixed_capacity = capacity;
     return std::move(*this);
   }
 
-  /// Has a `Crew<T, Out>` work on each element, and gives its reports. As the last stage, it takes
-  /// a step only when the consumer asks for one, so between calls of `next` its members are at
-  /// rest. A step that `next_for` gave up waiting for goes on.
+  /// Has a `ReplicaGroup<T, Out>` work on each element, and gives its reports. As the last stage,
+  /// it takes a step only when the consumer asks for one, so between calls of `next` its members
+  /// are at rest. A step that `next_for` gave up waiting for goes on.
   template <class User>
   auto replicate(std::shared_ptr<User> replicas, std::string name = "clones") && {
     using Out = User::Output;
     const ReplicaShape shape = replicas ? replicas->shape() : ReplicaShape{.members = 0};
-    if (shape.members == 0) throw ConfigError("a crew needs at least one member");
+    if (shape.members == 0) throw ConfigError("a replica group needs at least one member");
     return detail::flow_of(std::move(chain_).template then<detail::ReplicaStage<T, Out>>(
         Role::one_to_one, std::move(replicas), shape, std::move(name)));
   }

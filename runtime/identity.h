@@ -8,6 +8,7 @@ namespace stoker {
 /// Which element this is. It stays with the element through every stage, keys its random numbers,
 /// and does not depend on any speed setting.
 struct Identity {
+  /// Which source of a mix or a concat it comes from, counting the innermost parts from 0.
   std::uint32_t source = 0;
   /// The file's place in the source's list, whatever order the files are read in.
   std::uint32_t file = 0;

@@ -25,7 +25,7 @@ std::optional<double> read_limit(const fs::path& file, int skipped_words = 0) {
   return stream >> value && value > 0 ? std::optional(value) : std::nullopt;
 }
 
-// Of a list such as "0-3,8". Empty for none.
+// Counts the cores in a list such as "0-3,8". Returns nothing for an empty list.
 std::optional<std::size_t> count_cores(const std::string& list) {
   std::istringstream ranges(list);
   std::size_t count = 0;
@@ -63,7 +63,8 @@ void tighten(detail::CgroupLimits& limits, const fs::path& group) {
   }
 }
 
-// The one that tells how many workers are on this machine. Null if no launcher has set any.
+// Finds the variable that tells how many workers are on this machine, or null if no launcher set
+// one.
 const char* launchers_variable() {
   for (const char* name :
        {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"}) {

@@ -111,7 +111,7 @@ struct RunOptions {
   std::string state;
   /// If this is set, a `state` for other data is not refused. A new epoch begins on this data,
   /// under the number of the state's or of one shortly before, and `start` calls this before it
-  /// returns.
+  /// returns. In a mix or a concat, only the parts whose data has changed begin a new epoch.
   std::function<void()> on_other_data;
 
   /// The most cores to keep busy. By default all that the process may use.

@@ -26,7 +26,7 @@ class ReplicaGroup {
 
   virtual ~ReplicaGroup() = default;
 
-  /// Asked once, when the crew joins a flow.
+  /// The flow asks this once, in `replicate`.
   virtual ReplicaShape shape() const = 0;
 
   /// Called on `member`'s thread. `upcoming` is the next step's element if it had been prefetched

@@ -22,9 +22,11 @@ auto from_files(std::shared_ptr<User> source, const SourceOptions& options = {})
   if (options.sampler) throw ConfigError("a sampler needs a source with random access");
   auto blueprint = detail::Blueprint::for_source(options, /*indexed=*/false);
   auto reads = std::make_unique<detail::ReadStage<T>>(std::move(source), options);
-  auto turns = std::make_unique<detail::InterleaveStage<T>>(*reads, options);
+  if (reads->most_files() > 1 && options.interleave > 1)
+    blueprint.lose_order("reads several files in turns. Set its interleave to 1");
+  auto interleave = std::make_unique<detail::InterleaveStage<T>>(*reads, options);
   blueprint.add(std::move(reads), detail::Blueprint::Role::source);
-  return Flow<T>(detail::Chain<T>::from(std::move(blueprint), std::move(turns)));
+  return Flow<T>(detail::Chain<T>::from(std::move(blueprint), std::move(interleave)));
 }
 
 /// Reads an `IndexedSource<T>`. It has no use for `interleave`.
@@ -33,9 +35,14 @@ auto from_index(std::shared_ptr<User> source, const SourceOptions& options = {})
   if (!source) throw ConfigError("the source is null");
   const std::shared_ptr<IndexedSource<typename User::Output>> indexed = std::move(source);
   auto indices = std::make_unique<detail::IndexStage>(indexed, options);
+  auto blueprint = detail::Blueprint::for_source(options, /*indexed=*/true);
+  if (options.sampler) {
+    blueprint.lose_order("has a sampler, and would not draw the same records as the others");
+  } else if (!indexed->needs_index()) {
+    blueprint.set_size(indexed->size());
+  }
   return detail::flow_of(
-      detail::Chain<std::uint64_t>::from(detail::Blueprint::for_source(options, /*indexed=*/true),
-                                         std::move(indices))
+      detail::Chain<std::uint64_t>::from(std::move(blueprint), std::move(indices))
           .map([indexed](std::uint64_t index,
                          Context& context) { return indexed->get(index, context.stop_token()); },
                {.concurrency = options.num_readers,

@@ -33,6 +33,13 @@ struct StageStatistics {
   double output_wait_seconds = 0;
   /// The queue that it fills.
   QueueStatistics queue;
+  /// The stages that feed it, as indices of `Statistics::stages`. A source has none.
+  std::vector<std::size_t> inputs;
+  /// Which part of a mix, a concat or a zip it is in: "2", or "2.0" for the first part of that. It
+  /// is empty for a stage whose elements go straight on to the consumer.
+  std::string part;
+  /// How many stages it stands for. See `combine_parts`.
+  std::size_t copies = 1;
 };
 
 /// A pipeline's totals since it started.
@@ -49,14 +56,29 @@ struct Statistics {
   std::size_t memory_budget = 0;
   /// The most bytes that windows, queues and work under way have held together.
   std::size_t peak_memory_bytes = 0;
-  /// From the source to the consumer.
+  /// Each stage comes after those that feed it, so the last is the one before the consumer.
   std::vector<StageStatistics> stages;
 };
 
 /// What happened between two snapshots of one pipeline, for leaving a warm-up out.
 Statistics statistics_between(const Statistics& earlier, const Statistics& later);
 
+/// Tables, pictures and traces show up to this many parts one by one.
+inline constexpr std::size_t most_parts_shown = 4;
+
+/// Shortens the statistics of a pipeline with more than `most_parts` parts. The parts' stages that
+/// have one name become one stage of the part "all", with their counts, busy times and queues
+/// summed, and their waits and fills averaged. Any other pipeline's are returned as they are.
+Statistics combine_parts(Statistics statistics, std::size_t most_parts = most_parts_shown);
+
+/// "shuffle", "shuffle (part 2)", or "shuffle (1000 parts)" for a combined stage.
+std::string full_name(const StageStatistics& stage);
+
 namespace detail {
+inline std::string stage_in_part(const std::string& name, const std::string& part) {
+  return part.empty() ? name : name + " (part " + part + ")";
+}
+
 /// "2_shuffle", for the index 1. Stages can share a name, and viewers sort by it.
 inline std::string stage_label(std::size_t index, const std::string& name) {
   return std::to_string(index + 1) + "_" + name;

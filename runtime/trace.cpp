@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -14,7 +13,6 @@
 #include <unistd.h>
 
 #include "stoker/runtime/error.h"
-#include "stoker/runtime/messages/utf8.h"
 
 namespace stoker {
 namespace {
@@ -27,28 +25,6 @@ std::size_t own_lane() noexcept {
   static std::atomic<std::size_t> threads = 0;
   thread_local const std::size_t lane = threads++ % thread_lanes;
   return lane;
-}
-
-std::string json_string(std::string_view text) {
-  std::string json = "\"";
-  for (const char letter : detail::as_utf8(text)) {
-    if (letter == '"' || letter == '\\') json += '\\';
-    json += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
-  }
-  return json + '"';
-}
-
-void append_number(std::string& json, std::uint64_t number) {
-  std::array<char, 20> digits{};
-  json.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
-}
-
-// To the nanosecond, or spans that touch could seem to overlap.
-void append_microseconds(std::string& json, std::chrono::nanoseconds time) {
-  const auto count = static_cast<std::uint64_t>(std::max<std::int64_t>(time.count(), 0));
-  append_number(json, count / 1000);
-  append_number(json, 1000 + count % 1000);
-  json[json.size() - 4] = '.';
 }
 
 }  // namespace
@@ -67,31 +43,24 @@ class Trace::Events {
     events_.push_back({time, time, value, number_of(name), no_row});
   }
 
-  // Its rows are numbered from `first_tid`.
-  void write_to(const std::function<void(std::string_view)>& write, Clock::time_point origin,
-                std::size_t first_tid) const {
-    std::string json;
-    for (std::size_t row = 0; row < rows_.size(); ++row) {
-      json +=
-          ",\n"
-          R"({"ph":"M","pid":1,"name":"thread_name","tid":)";
-      append_number(json, first_tid + row);
-      json.append(R"(,"args":{"name":)").append(json_string(rows_[row])).append("}}");
+  // Its rows are numbered from `first_row`.
+  void visit(const std::function<void(std::size_t, std::string_view)>& row,
+             const std::function<void(const Event&)>& event, Clock::time_point origin,
+             std::size_t first_row) const {
+    for (std::size_t i = 0; i < rows_.size(); ++i) row(first_row + i, rows_[i]);
+    for (const Stored& stored : events_) {
+      event({.name = names_[stored.name],
+             .begin = std::max(stored.begin, origin) - origin,
+             .duration = std::max(stored.end, stored.begin) - stored.begin,
+             .row = stored.row == no_row ? std::nullopt : std::optional(first_row + stored.row),
+             .value = stored.value});
     }
-    for (const Event& event : events_) {
-      append(json, event, origin, first_tid);
-      if (json.size() >= std::size_t{1} << 18U) {
-        write(json);
-        json.clear();
-      }
-    }
-    write(json);
   }
 
  private:
   static constexpr std::uint32_t no_row = UINT32_MAX;
 
-  struct Event {
+  struct Stored {
     Clock::time_point begin;
     Clock::time_point end;
     std::uint64_t value = 0;
@@ -101,7 +70,7 @@ class Trace::Events {
 
   std::uint32_t number_of(std::string_view name) {
     if (const auto known = numbers_.find(name); known != numbers_.end()) return known->second;
-    names_.push_back(json_string(name));
+    names_.emplace_back(name);
     return numbers_.emplace(name, names_.size() - 1).first->second;
   }
 
@@ -121,30 +90,8 @@ class Trace::Events {
     return thread_rows_.emplace(self, rows_.size() - 1).first->second;
   }
 
-  void append(std::string& json, const Event& event, Clock::time_point origin,
-              std::size_t first_tid) const {
-    json.append(
-            ",\n"
-            R"({"pid":1,"name":)")
-        .append(names_[event.name])
-        .append(R"(,"ts":)");
-    append_microseconds(json, event.begin - origin);
-    if (event.row == no_row) {
-      json += R"(,"ph":"C","args":{"value":)";
-    } else {
-      json += R"(,"ph":"X","dur":)";
-      append_microseconds(json, event.end - event.begin);
-      json += R"(,"tid":)";
-      append_number(json, first_tid + event.row);
-      json += event.value == 0 ? "}" : R"(,"args":{"step":)";
-      if (event.value == 0) return;
-    }
-    append_number(json, event.value);
-    json += "}}";
-  }
-
-  std::deque<Event> events_;
-  std::vector<std::string> names_;  // As JSON.
+  std::deque<Stored> events_;
+  std::vector<std::string> names_;
   std::map<std::string, std::uint32_t, std::less<>> numbers_;
   std::vector<std::string> rows_;
   std::map<std::string, std::uint32_t, std::less<>> named_rows_;
@@ -215,17 +162,14 @@ std::size_t Trace::size() const noexcept {
   return size_;
 }
 
-void Trace::write_to(const std::function<void(std::string_view)>& write) const {
-  write(R"({"displayTimeUnit":"ms","traceEvents":[)"
-        "\n"
-        R"({"ph":"M","pid":1,"name":"process_name","args":{"name":"Stoker"}})");
-  std::size_t tid = 2;  // 1 would be shown as the main thread.
+void Trace::visit(const std::function<void(std::size_t, std::string_view)>& row,
+                  const std::function<void(const Event&)>& event) const {
+  std::size_t first_row = 0;
   for (const Lane& lane : lanes_) {
-    const Events events = lane.copy();  // So that no thread waits for the writing.
-    events.write_to(write, origin_, tid);
-    tid += events.rows();
+    const Events events = lane.copy();  // No thread that records has to wait for the visitor.
+    events.visit(row, event, origin_, first_row);
+    first_row += events.rows();
   }
-  write("\n]}\n");
 }
 
 }  // namespace stoker

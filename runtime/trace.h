@@ -36,6 +36,17 @@ class Trace {
     std::uint64_t step = 0;
   };
 
+  /// A span or a count as it was recorded. Its times count from the start of the clock.
+  struct Event {
+    std::string_view name;
+    std::chrono::nanoseconds begin{};
+    std::chrono::nanoseconds duration{};
+    /// The number of a span's row. A count has none.
+    std::optional<std::size_t> row;
+    /// A span's step, or a count's value.
+    std::uint64_t value = 0;
+  };
+
   /// A span of the calling thread, for as long as this lives. With no trace it does nothing.
   class Scope {
    public:
@@ -75,8 +86,11 @@ class Trace {
 
   /// The events so far. A span that outlasts the window comes when it ends.
   std::size_t size() const noexcept;
-  /// Hands `write` the pieces of a JSON file in the Trace Event Format, with the events so far.
-  void write_to(const std::function<void(std::string_view)>& write) const;
+  /// Passes the events so far to `event`. Each row goes to `row` with its number and its name,
+  /// before its first span. `write_trace`, in stoker/tools/trace/trace_json.h, makes a file of
+  /// them.
+  void visit(const std::function<void(std::size_t, std::string_view)>& row,
+             const std::function<void(const Event&)>& event) const;
 
  private:
   class Events;

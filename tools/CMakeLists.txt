@@ -3,7 +3,7 @@ stoker_pipeline_sources(measuring
   bench/benchmark.cpp bench/statistics_json.cpp
   doctor/built_with.cpp
   inspect/inspect.cpp inspect/record_findings.cpp
-  trace/trace_file.cpp
+  trace/trace_file.cpp trace/trace_json.cpp
   tune/decoding_share.cpp tune/tuning.cpp tune/tuning_search.cpp tune/verdict.cpp)
 stoker_pipeline_sources(writing
   convert/compressed_file.cpp convert/convert.cpp convert/entries.cpp convert/output_folder.cpp
@@ -22,4 +22,4 @@ target_link_libraries(stoker_pipeline PRIVATE ZLIB::ZLIB)
 
 stoker_install_headers(tools
   doctor/problems.h doctor/survey.h dump/npy_dump.h inspect/inspect.h predict/likeliest.h report/page.h
-  runs/deletion.h runs/runs.h summary/reader.h trace/trace_file.h)
+  runs/deletion.h runs/runs.h summary/reader.h trace/trace_file.h trace/trace_json.h)

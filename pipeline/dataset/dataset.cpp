@@ -1,7 +1,6 @@
 #include "stoker/pipeline/dataset.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "stoker/pipeline/core/located.h"
@@ -63,12 +62,19 @@ void Dataset::check_usable() const {
 
 bool Dataset::changes_records() const {
   return own_source_ || std::ranges::any_of(steps_, &Step::changes_records) ||
-         std::ranges::any_of(
-             parts_, [](const WeightedDataset& part) { return part.records.changes_records(); });
+         std::ranges::any_of(parts_, &Dataset::changes_records);
+}
+
+bool Dataset::has_mixed_epochs() const {
+  return !weights_.empty() || std::ranges::any_of(parts_, &Dataset::has_mixed_epochs);
 }
 
 Dataset Dataset::shard_files(std::size_t worker_replicas, std::size_t task) && {
   detail::check({.worker_replicas = worker_replicas, .task = task});
+  if (!parts_.empty()) {
+    for (Dataset& part : parts_) part = std::move(part).shard_files(worker_replicas, task);
+    return std::move(*this);
+  }
   if (catalog_ && !catalog_->has_shards()) {
     throw ConfigError(catalog_->name() + " has no files of records to deal out. Use batch_share.");
   }
@@ -102,7 +108,7 @@ Dataset Dataset::sample(std::shared_ptr<const Sampler> sampler, std::optional<st
 }
 
 Dataset Dataset::shuffle(const ShuffleOptions& options) && {
-  if (!parts_.empty()) throw ConfigError("a mixture has no epochs to shuffle: shuffle each part");
+  if (has_mixed_epochs()) throw ConfigError("a mix has no epochs to shuffle: shuffle each part");
   const std::size_t capacity = options.min_after_dequeue + detail::shuffle_read_ahead(options);
   held_records_ = std::min(held_records_ + std::min(capacity, unknown_count), unknown_count);
   steps_.push_back({[options](Flow<Record> flow) { return std::move(flow).shuffle(options); }});
@@ -173,16 +179,15 @@ detail::Records Dataset::begin(bool defers, bool memory_is_taken) && {
                              .indexed = indexed_,
                              .stop = stop_indexing_});
     }
-    std::vector<detail::Records> parts;
-    std::vector<double> weights;
-    bool has_endless_part = false;
-    for (WeightedDataset& part : parts_) {
-      has_endless_part |= part.records.options_.num_epochs == endless;
-      parts.push_back(std::move(part.records).begin(defers, /*memory_is_taken=*/false));
-      weights.push_back(part.weight);
+    std::vector<detail::Mixture::Part> parts;
+    parts.reserve(parts_.size());
+    for (Dataset& part : parts_) {
+      const std::size_t leaves = detail::leaves_of(part.catalog_).size();
+      part.held_records_ = std::min(part.held_records_ + held_records_, unknown_count);
+      parts.push_back({std::move(part).begin(defers, memory_is_taken), leaves});
     }
-    return dynamic_cast<const detail::Mixture&>(*catalog_).mix(
-        std::move(parts), weights, mixed_length_, has_endless_part && mixed_length_ == endless);
+    return dynamic_cast<const detail::Mixture&>(*catalog_).merge(std::move(parts), weights_,
+                                                                 mixed_length_);
   };
   detail::Records records = source();
   for (const Step& step : steps_) {
@@ -210,26 +215,58 @@ Flow<Record> Dataset::build(const std::optional<ShareOptions>& share,
   return std::move(records.flow);
 }
 
+// Takes the catalogs that an outer Mixture has made of this one's leaves, with its labels.
+void Dataset::adopt(std::span<const std::shared_ptr<const Catalog>> leaves) {
+  if (dynamic_cast<const detail::Mixture*>(catalog_.get()) == nullptr) {
+    catalog_ = leaves.front();
+    return;
+  }
+  catalog_ = std::make_shared<detail::Mixture>(std::vector(leaves.begin(), leaves.end()));
+  hand_out(leaves);
+}
+
+void Dataset::hand_out(std::span<const std::shared_ptr<const Catalog>> leaves) {
+  for (Dataset& part : parts_) {
+    const std::size_t count = detail::leaves_of(part.catalog_).size();
+    part.adopt(leaves.first(count));
+    leaves = leaves.subspan(count);
+  }
+}
+
+Dataset Dataset::of_parts(std::vector<Dataset> parts, std::vector<double> weights,
+                          std::uint64_t length) {
+  std::vector<std::shared_ptr<const Catalog>> catalogs;
+  for (const Dataset& part : parts) {
+    part.check_usable();
+    if (part.cache_)
+      throw ConfigError(
+          "a part cannot have a cache of its own. Put it after the mix or the concat.");
+    catalogs.push_back(part.catalog_);
+  }
+  const auto mixture = std::make_shared<detail::Mixture>(catalogs);
+  Dataset whole(mixture, {.num_readers = parts[0].options_.num_readers});
+  whole.parts_ = std::move(parts);
+  whole.weights_ = std::move(weights);
+  whole.mixed_length_ = length;
+  whole.hand_out(mixture->parts());
+  return whole;
+}
+
 Dataset mix_by_weight(std::vector<WeightedDataset> parts, std::uint64_t length) {
   if (parts.empty()) throw ConfigError("there is nothing to mix");
-  std::vector<std::shared_ptr<const Catalog>> catalogs;
-  for (const WeightedDataset& part : parts) {
-    const Dataset& records = part.records;
-    records.check_usable();
-    if (!std::isfinite(part.weight) || part.weight <= 0)
-      throw ConfigError("each weight must be above 0");
-    if (records.cache_ || !records.parts_.empty()) {
-      throw ConfigError(
-          "a part of a mixture cannot have a cache of its own, or be a mixture itself");
-    }
-    catalogs.push_back(records.catalog_);
+  std::vector<Dataset> datasets;
+  std::vector<double> weights;
+  for (WeightedDataset& part : parts) {
+    datasets.push_back(std::move(part.records));
+    weights.push_back(part.weight);
   }
-  const auto mixture = std::make_shared<detail::Mixture>(std::move(catalogs));
-  for (std::size_t i = 0; i < parts.size(); ++i) parts[i].records.catalog_ = mixture->parts()[i];
-  Dataset mixed(mixture, {.num_readers = parts[0].records.options_.num_readers});
-  mixed.parts_ = std::move(parts);
-  mixed.mixed_length_ = length;
-  return mixed;
+  detail::check_weights(weights);
+  return Dataset::of_parts(std::move(datasets), std::move(weights), length);
+}
+
+Dataset concat(std::vector<Dataset> parts) {
+  if (parts.empty()) throw ConfigError("there is nothing to concat");
+  return Dataset::of_parts(std::move(parts), {}, endless);
 }
 
 Dataset from_records(Flow<Record> records, DataInfo info) {

@@ -1,18 +1,55 @@
 #include "stoker/pipeline/dataset/mixture.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
-
-#include <fmt/format.h>
 
 #include "stoker/pipeline/core/catalog_access.h"
 #include "stoker/pipeline/layout/relabelling.h"
+#include "stoker/runtime/combine.h"
 #include "stoker/runtime/random.h"
-#include "stoker/runtime/stages/mix_stage.h"
 
 namespace stoker::detail {
+namespace {
 
-Mixture::Mixture(std::vector<std::shared_ptr<const Catalog>> parts) : parts_(std::move(parts)) {
+// Sends a record to the `fetch` of its part, under the identity that it has there.
+class PartFetcher {
+ public:
+  void add(decltype(Records::fetch) fetch, std::size_t first_source, std::uint32_t first_file) {
+    if (fetch)
+      parts_.push_back({std::move(fetch), static_cast<std::uint32_t>(first_source), first_file});
+  }
+  bool empty() const noexcept { return parts_.empty(); }
+
+  void operator()(Record& record, Identity identity, const std::stop_token& stop) const {
+    const Part& part =
+        *std::prev(std::ranges::upper_bound(parts_, identity.source, {}, &Part::first_source));
+    identity.source -= part.first_source;
+    identity.file -= part.first_file;
+    part.fetch(record, identity, stop);
+  }
+
+ private:
+  struct Part {
+    decltype(Records::fetch) fetch;
+    std::uint32_t first_source = 0;
+    std::uint32_t first_file = 0;
+  };
+
+  std::vector<Part> parts_;
+};
+
+}  // namespace
+
+std::span<const std::shared_ptr<const Catalog>> leaves_of(
+    const std::shared_ptr<const Catalog>& data) {
+  const auto* mixture = dynamic_cast<const Mixture*>(data.get());
+  return mixture != nullptr ? mixture->parts() : std::span(&data, 1);
+}
+
+Mixture::Mixture(const std::vector<std::shared_ptr<const Catalog>>& parts) {
+  for (const std::shared_ptr<const Catalog>& part : parts)
+    std::ranges::copy(leaves_of(part), std::back_inserter(parts_));
   join_classes(parts_);
   for (const std::shared_ptr<const Catalog>& part : parts_) {
     const DataInfo& info = part->info();
@@ -55,27 +92,30 @@ Location Mixture::locate(const Identity& identity, std::uint64_t offset) const {
 }
 
 Records Mixture::read(const ReadPlan& plan) const {
-  std::vector<Records> records;
-  records.reserve(parts_.size());
-  for (const std::shared_ptr<const Catalog>& part : parts_) records.push_back(part->read(plan));
-  return mix(std::move(records), std::vector(parts_.size(), 1.0), endless,
-             plan.source.num_epochs == endless);
+  std::vector<Part> parts;
+  parts.reserve(parts_.size());
+  for (const std::shared_ptr<const Catalog>& part : parts_) parts.push_back({part->read(plan)});
+  return merge(std::move(parts), std::vector(parts_.size(), 1.0), endless);
 }
 
-Records Mixture::mix(std::vector<Records> records, std::span<const double> weights,
-                     std::uint64_t length, bool never_ends) const {
-  std::vector<MixPart<Record>> parts;
-  std::vector<decltype(Records::fetch)> fetches;
-  for (std::size_t i = 0; i < records.size(); ++i) {
-    parts.push_back({std::move(records[i].flow), weights[i], first_files_[i]});
-    fetches.push_back(std::move(records[i].fetch));
+Records Mixture::merge(std::vector<Part> parts, std::vector<double> weights,
+                       std::uint64_t length) const {
+  std::vector<Flow<Record>> flows;
+  PartFetcher fetcher;
+  std::size_t leaf = 0;
+  for (Part& part : parts) {
+    const std::size_t end = leaf + part.leaves;
+    const std::size_t end_file = end < parts_.size() ? first_files_[end] : files_.size();
+    Chain<Record> chain = chain_of(std::move(part.records.flow));
+    chain.blueprint().set_extent(static_cast<std::uint32_t>(part.leaves),
+                                 static_cast<std::uint32_t>(end_file - first_files_[leaf]));
+    flows.push_back(flow_of(std::move(chain)));
+    fetcher.add(std::move(part.records.fetch), leaf, first_files_[leaf]);
+    leaf = end;
   }
-  return {blend(std::move(parts), length, never_ends),
-          [fetches, firsts = first_files_](Record& record, Identity identity,
-                                           const std::stop_token& stop) {
-            identity.file -= firsts[identity.source];
-            fetches[identity.source](record, identity, stop);
-          }};
+  Records records{detail::merge(std::move(flows), {std::move(weights), length})};
+  if (!fetcher.empty()) records.fetch = std::move(fetcher);
+  return records;
 }
 
 std::uint64_t Mixture::remembered_count(const std::function<std::uint64_t()>& count) const {

@@ -12,13 +12,20 @@
 
 namespace stoker::detail {
 
-/// Several data sets of one encoding. Its files are theirs, one after another.
+/// The catalog of a mix or a concat. Its files are those of its parts, one after another.
 class Mixture final : public Catalog {
  public:
-  /// Their classes are joined by name, so `parts` may give other catalogs than these. Throws
-  /// ConfigError unless one transform can serve them all.
-  explicit Mixture(std::vector<std::shared_ptr<const Catalog>> parts);
+  /// The records of some neighbouring leaves: of one, or of a mix or a concat within this one.
+  struct Part {
+    Records records;
+    std::size_t leaves = 1;
+  };
 
+  /// A part that is a Mixture counts as its leaves. Their classes are joined by name, so `parts`
+  /// may give other catalogs than these.
+  explicit Mixture(const std::vector<std::shared_ptr<const Catalog>>& parts);
+
+  /// The leaves, in the order of `Identity::source`.
   std::span<const std::shared_ptr<const Catalog>> parts() const noexcept { return parts_; }
 
   bool has_parts() const override { return true; }
@@ -26,9 +33,8 @@ class Mixture final : public Catalog {
   /// With equal weights.
   Records read(const ReadPlan& plan) const override;
 
-  /// Draws from each part's `records` by its weight. See `blend`.
-  Records mix(std::vector<Records> records, std::span<const double> weights, std::uint64_t length,
-              bool never_ends) const;
+  /// Draws from the parts by their weights, or with no weights gives one part after another.
+  Records merge(std::vector<Part> parts, std::vector<double> weights, std::uint64_t length) const;
 
   /// What `count` returned when this was first called.
   std::uint64_t remembered_count(const std::function<std::uint64_t()>& count) const;
@@ -41,5 +47,9 @@ class Mixture final : public Catalog {
   mutable std::mutex counting_;
   mutable std::optional<std::uint64_t> count_;
 };
+
+/// A Mixture's `parts`, or else the catalog itself. The result lives as long as the argument.
+std::span<const std::shared_ptr<const Catalog>> leaves_of(
+    const std::shared_ptr<const Catalog>& data);
 
 }  // namespace stoker::detail

@@ -112,7 +112,7 @@ void Samples::add_buckets(const FieldMeasure& measure, std::size_t global_batch)
     return detail::at_record(*catalog, identity, record.offset,
                              [&] { return measure(record, identity); });
   };
-  const detail::BucketRules rules{buckets_->boundaries, global_batch, records_.parts_.empty()};
+  const detail::BucketRules rules{buckets_->boundaries, global_batch, !records_.has_mixed_epochs()};
   records_ = detail::apply_filter(std::move(records_), [=](Flow<Record> flow) {
     return detail::flow_of(
         detail::chain_of(std::move(flow))

@@ -151,8 +151,14 @@ std::shared_ptr<const Catalog> find_data(const InputOptions& options) {
   }
   std::vector<std::shared_ptr<const Catalog>> parts;
   parts.reserve(options.data.size());
-  for (const std::string& pattern : options.data) parts.push_back(find_source(options, {pattern}));
-  return std::make_shared<detail::Mixture>(std::move(parts));
+  // Each part keeps a copy of its options, which must not grow with the number of parts.
+  InputOptions own = options;
+  own.data_weights.clear();
+  for (const std::string& pattern : options.data) {
+    own.data = {pattern};
+    parts.push_back(find_source(own, own.data));
+  }
+  return std::make_shared<detail::Mixture>(parts);
 }
 
 OpenOptions detail::open_options_of(const InputOptions& options) {

@@ -1,6 +1,6 @@
 stoker_pipeline_sources(io
   atomic_file.cpp byte_reader.cpp compression.cpp content_sample.cpp crc.cpp deflate.cpp file.cpp
-  folder_lock.cpp output_guard.cpp parse_value.cpp patterns.cpp tar.cpp text.cpp
+  folder_lock.cpp local_file.cpp output_guard.cpp parse_value.cpp patterns.cpp tar.cpp text.cpp
   windows_paths.cpp zstd.cpp
   remote/command.cpp remote/command_text.cpp remote/curl_library.cpp remote/http.cpp
   remote/http_headers.cpp remote/http_request.cpp remote/listing.cpp remote/names.cpp

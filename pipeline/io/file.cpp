@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "stoker/pipeline/io/local_file.h"
 #include "stoker/pipeline/io/remote/remote_file.h"
 
 namespace stoker::detail {
@@ -18,12 +19,6 @@ namespace {
 
 std::string reason() {
   return std::generic_category().message(errno);
-}
-
-// These are no fault of the data's, so they must not be skipped like one.
-bool is_passing(int error) {
-  return error == EIO || error == ESTALE || error == ENOMEM || error == ETIMEDOUT ||
-         error == ENOTCONN;
 }
 
 }  // namespace
@@ -37,25 +32,9 @@ File::File(const DataFile& listed, std::uint64_t start, std::uint64_t size, std:
     : start_(start), size_(size), path_(listed.path), stop_(std::move(stop)) {
   if (listed.remote) {
     remote_ = std::make_unique<RemoteFile>(listed.remote, stop_);
-    return;
+  } else {
+    local_ = std::make_unique<LocalFile>(path_);
   }
-  // O_NONBLOCK keeps a pipe that has taken the file's name from holding the thread.
-  descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor_ >= 0) return;
-  if (errno == EMFILE || errno == ENFILE) {
-    throw Error(
-        fmt::format("cannot open {}: {}. Raise the limit (ulimit -n), or lower interleave "
-                    "or num_readers.",
-                    path_, reason()));
-  }
-  if (is_passing(errno)) throw Error(fmt::format("cannot open {}: {}", path_, reason()));
-  const bool is_missing = errno == ENOENT;
-  const std::string problem = reason();
-  std::error_code no_link;
-  const std::string target = std::filesystem::read_symlink(path_, no_link);
-  if (is_missing && !no_link)
-    throw DataError("it is a link to " + target + ", which does not exist");
-  throw DataError("the file cannot be opened: " + problem);
 }
 
 File File::temporary() {
@@ -63,30 +42,21 @@ File File::temporary() {
   const int descriptor = mkostemp(path.data(), O_CLOEXEC);
   if (descriptor < 0) throw Error(fmt::format("cannot make {}: {}", path, reason()));
   unlink(path.c_str());
-  return File(descriptor);
+  File file;
+  file.local_ = std::make_unique<LocalFile>(Descriptor(descriptor));
+  return file;
 }
 
 File File::in_memory(std::string bytes) {
-  File file(-1);
+  File file;
   file.size_ = bytes.size();
   file.memory_ = std::move(bytes);
   return file;
 }
 
-File::File(int descriptor) noexcept : descriptor_(descriptor) {}
-
-File::File(File&& other) noexcept
-    : descriptor_(std::exchange(other.descriptor_, -1)),
-      remote_(std::move(other.remote_)),
-      memory_(std::move(other.memory_)),
-      start_(other.start_),
-      size_(other.size_),
-      path_(std::move(other.path_)),
-      stop_(std::move(other.stop_)) {}
-
-File::~File() {
-  if (descriptor_ >= 0) close(descriptor_);
-}
+File::File() = default;
+File::File(File&& other) noexcept = default;
+File::~File() = default;
 
 bool File::can_seek() const noexcept {
   return !remote_ || remote_->remote().can_seek();
@@ -113,13 +83,16 @@ std::size_t File::read_some(std::uint64_t offset, std::span<std::byte> bytes) co
 }
 
 void File::read_local(std::uint64_t offset, std::span<std::byte> bytes) const {
-  if (descriptor_ < 0 && !bytes.empty()) {
+  if (bytes.empty()) return;
+  if (!local_) {
     memory_.copy(reinterpret_cast<char*>(bytes.data()), bytes.size(), offset);
     return;
   }
+  Descriptor spare;
+  const int descriptor = local_->descriptor(spare);
   offset += start_;
   while (!bytes.empty()) {
-    const ssize_t got = pread(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t got = pread(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (got < 0 && errno == EINTR) continue;
     if (got < 0 && is_passing(errno))
       throw Error(fmt::format("cannot read {} at byte {}: {}", path_, offset, reason()));
@@ -153,8 +126,10 @@ std::string File::read_head(std::size_t count) const {
 }
 
 void File::append(std::span<const std::byte> bytes) {
+  Descriptor spare;
+  const int descriptor = local_->descriptor(spare);
   while (!bytes.empty()) {
-    const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
     if (written < 0 && errno == EINTR) continue;
     if (written < 0) throw Error("cannot write a file in the temporary folder: " + reason());
     bytes = bytes.subspan(static_cast<std::size_t>(written));

@@ -11,6 +11,7 @@
 
 namespace stoker::detail {
 
+class LocalFile;
 class RemoteFile;
 
 /// An open file, URL or command. Any thread may read it. Failures throw DataError with the problem
@@ -60,12 +61,12 @@ class File {
  private:
   static constexpr std::uint64_t unknown_size = UINT64_MAX;
 
-  explicit File(int descriptor) noexcept;
+  File();
   void read_local(std::uint64_t offset, std::span<std::byte> bytes) const;
   std::string read_head(std::size_t count) const;
 
   // The bytes come from one of these three.
-  int descriptor_ = -1;
+  std::unique_ptr<LocalFile> local_;
   std::unique_ptr<RemoteFile> remote_;
   std::string memory_;
 

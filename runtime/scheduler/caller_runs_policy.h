@@ -5,7 +5,8 @@
 
 namespace stoker::detail {
 
-/// The core that a graph sets aside for a consumer that is faster than it.
+/// Decides when a consumer that is faster than its graph runs jobs itself, on a core that the graph
+/// sets aside for it.
 ///
 /// With thousands of deliveries a second, waking the consumer for each costs a fifth of the work.
 /// So a consumer that keeps coming straight back works in the place of one runner, and never
@@ -14,7 +15,7 @@ class CallerRunsPolicy {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// A consumer begins to wait. True if it gets the seat, and must then `leave`.
+  /// A consumer begins to wait. Returns whether it is to run jobs. It must then call `leave`.
   bool arrive(Clock::time_point now) noexcept {
     if (state_ == State::taken || state_ == State::working) return false;
     const bool quick = now - left_ < longest_absence && now - arrived_ < longest_round;

@@ -5,8 +5,9 @@
 
 #include "stoker/runtime/machine.h"
 #include "stoker/runtime/scheduler/arena.h"
-#include "stoker/runtime/scheduler/node.h"
+#include "stoker/runtime/scheduler/depth_tracer.h"
 #include "stoker/runtime/scheduler/side_thread.h"
+#include "stoker/runtime/scheduler/stage_tree.h"
 #include "stoker/runtime/trace.h"
 
 namespace stoker::detail {
@@ -26,14 +27,15 @@ struct Graph::Task {
   Node* node = nullptr;
   std::size_t cores = 0;
   bool watched = false;
+  bool is_side_job_of_part = false;
   std::unique_ptr<Job> job;
 };
 
 Graph::Graph() = default;
 Graph::~Graph() = default;
 
-std::shared_ptr<Graph> Graph::start(std::vector<std::unique_ptr<Stage>> stages, Settings settings,
-                                    const RunOptions& options) {
+std::shared_ptr<Graph> Graph::start(BranchPlan plan, const RunOptions& options) {
+  Settings& settings = plan.settings;
   auto graph = std::make_shared<Graph>();
   const std::size_t available = options.executor ? options.executor->threads : usable_cores();
   settings.threads =
@@ -41,38 +43,27 @@ std::shared_ptr<Graph> Graph::start(std::vector<std::unique_ptr<Stage>> stages, 
   settings.memory_budget =
       options.memory_budget == automatic ? default_memory_budget() : options.memory_budget;
   settings.allocator = options.allocator;
-  settings.executor = options.executor ? *options.executor : make_arena(settings.threads);
-  settings.wake = [weak = std::weak_ptr(graph)] {
-    if (const auto alive = weak.lock()) alive->advance(alive->lock());
-  };
   graph->settings_ = settings;
+  const Executor executor = options.executor ? *options.executor : make_arena(settings.threads);
+  const auto make_wake = [&graph](Branch& branch) {
+    return [weak = std::weak_ptr(graph), &branch] {
+      if (const auto alive = weak.lock()) alive->wake(branch);
+    };
+  };
 
   bool restarted = false;
   {
     const Lock lock = graph->lock();  // A live source's threads may call in as soon as it starts.
     graph->stopped_ = std::make_exception_ptr(Error("the pipeline did not start"));
-    for (std::unique_ptr<Stage>& stage : stages) {
-      graph->nodes_.push_back(std::make_unique<Node>(std::move(stage), settings.threads));
-      graph->by_priority_.insert(graph->by_priority_.begin(), graph->nodes_.back().get());
-      graph->nodes_.back()->stage().start(settings);
-    }
-    // Later stages go first: they free memory, and their work is nearest to the consumer.
-    std::ranges::stable_partition(graph->by_priority_,
-                                  [](const Node* node) { return node->stage().traits.urgent; });
+    graph->tree_ = std::make_unique<StageTree>(std::move(plan));
+    graph->tree_->start(make_wake);
     if (!options.state.empty()) {
-      if (!settings.replayable)
+      if (!graph->settings_.replayable)
         throw ConfigError("a pipeline that cannot replay has no position to restore");
-      StateReader state(options.state);
-      state.section("pipeline");
-      state.setting("seed", settings.seed);
-      const auto restarts = [&](const auto& node) { return node->stage().restart(state); };
-      restarted = options.on_other_data && std::ranges::any_of(graph->nodes_, restarts);
-      for (const auto& node : graph->nodes_) {
-        if (!restarted) node->stage().restore(state);
-      }
+      restarted = !graph->tree_->trunk().load(options.state, options.on_other_data != nullptr);
     }
     graph->shares_executor_ = options.executor.has_value();
-    graph->executor_ = settings.executor;
+    graph->executor_ = executor;
     graph->start_tracing(options.trace);
     graph->stopped_ = nullptr;
   }
@@ -87,7 +78,7 @@ Graph::Lock Graph::lock() {
   return lock;
 }
 
-// The lock is held for about a microsecond, and going to sleep on it costs several.
+// The lock is held for some microseconds at a time, which is about what sleeping on it costs.
 void Graph::acquire(Lock& lock) {
   for (int attempt = 0; attempt < 100 && !lock.try_lock(); ++attempt) {
 #ifdef __x86_64__
@@ -111,55 +102,52 @@ void Graph::advance(Lock lock) {
   unlock(lock);
 }
 
+// A graph that has stopped may have destroyed the branch.
+void Graph::wake(Branch& branch) {
+  Lock held = lock();
+  if (!stopped_) branch.mark_changed();
+  advance(std::move(held));
+}
+
 void Graph::update() {
   if (stopped_) return;
   try {
-    share_memory();
+    Branch& trunk = tree_->trunk();
+    tree_->share_memory(trunk);
     for (bool changed = true; changed;) {
-      changed = false;
-      for (const auto& node : nodes_) changed |= node->stage().update();
-      changed |= start_blocking_jobs();
+      update_parts();
+      changed = trunk.update();
+      changed |= tree_->has_changed_parts() || start_blocking_jobs();
     }
   } catch (...) {
     fail(std::current_exception());
   }
 }
 
-// Windows come off the budget first, and the queues divide the rest. An eighth is left for what no
-// queue counts: idle buffers, blocks that records keep alive, and decoders' scratch memory.
-void Graph::share_memory() {
-  std::size_t held = 0;
-  std::size_t queued = 0;
-  std::size_t weights = 0;
-  for (const auto& node : nodes_) {
-    Stage& stage = node->stage();
-    held += stage.held_bytes();
-    queued += stage.queue().bytes + stage.reserved_bytes();
-    weights += stage.traits.weight;
-  }
-  peak_memory_ = std::max(peak_memory_, held + queued);
-  const std::size_t usable = settings_.memory_budget / 8 * 7;
-  const std::size_t spare = usable - std::min(held, usable);
-  const std::size_t share = spare / std::max<std::size_t>(weights, 1);
-  for (const auto& node : nodes_) {
-    node->stage().note_spare(spare);
-    node->stage().grant(share * node->stage().traits.weight);
+void Graph::update_parts() {
+  while (tree_->has_changed_parts()) {
+    const Branch& part = tree_->update_a_part(locked_);
+    if (depths_) depths_->observe(part);
   }
 }
 
 bool Graph::start_blocking_jobs() {
   const std::size_t running_before = running_jobs_;
   replicas_need_cores_ = false;
-  for (Node* node : by_priority_) {
-    while (node->blocks() && node->can_start()) {
-      if (busy_cores_ + node->cores() > settings_.threads) {
-        replicas_need_cores_ = true;
-        break;
-      }
-      start_on_side_thread(*node);
-    }
+  for (Node* node : tree_->trunk().by_priority()) {
+    while (node->blocks() && node->can_start() && has_cores_for(*node)) start_on_side_thread(*node);
   }
+  // A part starts one job at a time, since it needs an update before it can tell of the next.
+  Node* in_part = tree_->next_part_on_side_thread();
+  if (in_part != nullptr && has_cores_for(*in_part)) start_on_side_thread(*in_part);
   return running_jobs_ > running_before;
+}
+
+// While a job lacks cores, no other starts in the arena, so that the cores come free.
+bool Graph::has_cores_for(const Node& node) {
+  const bool fits = busy_cores_ + node.cores() <= settings_.threads;
+  replicas_need_cores_ |= !fits;
+  return fits;
 }
 
 // Threads are made before the claim, so that failing to make one strands no job.
@@ -173,6 +161,8 @@ void Graph::start_on_side_thread(Node& node) {
   }
   const auto task = std::make_shared<Task>();
   *task = claim(node);
+  task->is_side_job_of_part = node.branch().is_part();
+  if (task->is_side_job_of_part) tree_->begin_side_job();
   SideThread* thread = borrows ? idle_side_threads_.back() : &node.own_thread(task->job->member);
   if (borrows) idle_side_threads_.pop_back();
   thread->post([this, task, thread, borrows] {
@@ -183,19 +173,19 @@ void Graph::start_on_side_thread(Node& node) {
   });
 }
 
-Node* Graph::next_in_arena(bool caller_runs) const {
+Node* Graph::next_in_arena(bool caller_runs) {
   const std::size_t taken = busy_cores_ + (caller_runs_.holds_core() && !caller_runs ? 1 : 0);
   if (stopped_ || replicas_need_cores_ || taken >= settings_.threads) return nullptr;
-  const auto found = std::ranges::find_if(
-      by_priority_, [](const Node* node) { return !node->blocks() && node->can_start(); });
-  return found == by_priority_.end() ? nullptr : *found;
+  return tree_->next_in_arena();
 }
 
 // Each runner that finds a job comes through here again, so two at a time wake any number quickly.
 void Graph::dispatch() {
   if (stopped_) return;
   try {
-    pass_time();
+    observed_ = Clock::now();
+    Branch& trunk = tree_->trunk();
+    trunk.pass_time(observed_);
     caller_runs_.expire(observed_);
     if (caller_runs_.wants_job() && next_in_arena(/*caller_runs=*/true) != nullptr)
       wake_consumers();
@@ -206,30 +196,39 @@ void Graph::dispatch() {
         if (queued_runners_++ == 0) runner_queued_ = Clock::now();
       }
     }
-    for (const auto& node : nodes_) node->observe();
-    if (trace_) trace_depths();
+    trunk.observe();
+    if (depths_) {
+      depths_->observe(trunk);
+      depths_->sample(observed_, /*graph_rests=*/running_jobs_ == 0 && queued_runners_ == 0);
+    }
   } catch (...) {
     fail(std::current_exception());
   }
 }
 
 Graph::Task Graph::claim(Node& node) {
-  Task task{&node, node.cores(), node.watches(), node.stage().claim()};
+  Task task{
+      .node = &node, .cores = node.cores(), .watched = node.watches(), .job = node.stage().claim()};
+  node.branch().mark_changed();
   ++node.stage().running;
   ++running_jobs_;
   busy_cores_ += task.cores;
   return task;
 }
 
-// Takes the lock unheld, and leaves it held.
+// The lock must not be held on entry, and is held on return.
 void Graph::execute(Task& task, Lock& lock) {
   const Outcome outcome = Node::run(*task.job, task.watched, stop_token_);
-  if (trace_) trace_->add({task.node->stage().traits.name, outcome.began, outcome.ended});
+  if (trace_) trace_->add({task.node->label(), outcome.began, outcome.ended});
   acquire(lock);
   --task.node->stage().running;
   --running_jobs_;
   busy_cores_ -= task.cores;
-  task.node->record(outcome, /*cores_idle=*/busy_cores_ < settings_.threads);
+  const bool cores_idle = busy_cores_ < settings_.threads;
+  task.node->record(outcome, cores_idle);
+  task.node->branch().mark_changed();
+  if (task.is_side_job_of_part)
+    tree_->end_side_job(outcome.blocked_seconds > 0 && !outcome.doubtful && cores_idle);
   if (outcome.error) fail(outcome.error);
   try {
     if (!stopped_) task.job->commit(outcome.seconds);
@@ -312,22 +311,14 @@ void Graph::throw_if_stopped() const {
   if (stopped_) std::rethrow_exception(stopped_);
 }
 
-void Graph::throw_if_stuck() const {
-  const auto alive = [](const auto& node) {
-    return node->can_start() || node->stage().awaits_host();
-  };
-  if (running_jobs_ > 0 || std::ranges::any_of(nodes_, alive)) return;
-  std::string message = "the pipeline cannot make progress. Its queues hold:";
-  for (const auto& node : nodes_) {
-    const QueueState& queue = node->stage().queue();
-    message += " " + node->stage().traits.name + " " + std::to_string(queue.size) + "/" +
-               std::to_string(queue.capacity()) + (queue.closed ? " (closed);" : ";");
-  }
-  throw Error(message + " this is a fault in Stoker, so please report it.");
+void Graph::throw_if_stuck() {
+  if (running_jobs_ > 0 || tree_->can_go_on()) return;
+  throw Error("the pipeline cannot make progress. Its queues hold:" + tree_->describe_queues() +
+              " this is a fault in Stoker, so please report it.");
 }
 
-void Graph::forget(std::uint64_t ordinal) {
-  for (std::size_t i = nodes_.size(); i-- > 0;) ordinal = nodes_[i]->stage().forget(ordinal);
+void Graph::trim(std::uint64_t ordinal) {
+  tree_->trunk().trim(ordinal);
 }
 
 std::string Graph::save(Progress progress, StateWriter state) const {
@@ -335,59 +326,26 @@ std::string Graph::save(Progress progress, StateWriter state) const {
     throw ConfigError(
         "this pipeline cannot save its position: a live source or an operator in it cannot replay");
   }
-  for (std::size_t i = nodes_.size(); i-- > 0;) {
-    progress.trim();
-    progress = nodes_[i]->stage().save(progress, state);
-  }
-  state.section("pipeline");
-  state.setting("seed", settings_.seed);
-  return state.finish();
-}
-
-void Graph::pass_time() {
-  const Clock::time_point now = Clock::now();
-  const double seconds = seconds_of(now - std::exchange(observed_, now));
-  for (const auto& node : nodes_) node->pass_time(seconds);
+  return tree_->trunk().save(std::move(progress), std::move(state));
 }
 
 void Graph::start_tracing(std::shared_ptr<Trace> trace) {
   trace_ = std::move(trace);
   if (!trace_) return;
   trace_->start_clock();
-  for (std::size_t i = 0; i + 1 < nodes_.size(); ++i)
-    traced_depths_.push_back({"queue after " + stage_label(i, nodes_[i]->stage().traits.name)});
-}
-
-// Depths can change a hundred thousand times a second, so they are sampled: whenever the graph
-// rests, and else twice a millisecond. What is reported is what held until now, with its own time,
-// so that the depths during a stall are exact.
-void Graph::trace_depths() {
-  const bool due = observed_ - depths_sampled_ >= std::chrono::microseconds(500);
-  const bool rests = running_jobs_ == 0 && queued_runners_ == 0;
-  if (due) depths_sampled_ = observed_;
-  for (std::size_t i = 0; i < traced_depths_.size(); ++i) {
-    TracedDepth& depth = traced_depths_[i];
-    const auto report = [&](Clock::time_point time) {
-      if (depth.held == depth.reported || !trace_->covers(time, time)) return;
-      trace_->count(depth.name, time, depth.reported = depth.held);
-    };
-    if (due) report(depths_seen_);
-    depth.held = nodes_[i]->stage().queue().size;
-    if (rests) report(observed_);
-  }
-  depths_seen_ = observed_;
+  depths_ = std::make_unique<DepthTracer>(*trace_, *tree_);
 }
 
 Statistics Graph::statistics() {
-  pass_time();
-  Statistics result{.seconds = seconds_of(observed_ - started_),
-                    .consumer_wait_seconds = consumer_wait_,
-                    .scheduler_seconds = seconds_of(time_locked_),
-                    .threads = settings_.threads,
-                    .memory_budget = settings_.memory_budget,
-                    .peak_memory_bytes = peak_memory_};
-  for (const auto& node : nodes_) result.stages.push_back(node->statistics(result.seconds));
-  return result;
+  const Clock::time_point now = Clock::now();
+  const double seconds = seconds_of(now - started_);
+  return {.seconds = seconds,
+          .consumer_wait_seconds = consumer_wait_,
+          .scheduler_seconds = seconds_of(time_locked_),
+          .threads = settings_.threads,
+          .memory_budget = settings_.memory_budget,
+          .peak_memory_bytes = tree_->peak_memory(),
+          .stages = tree_->statistics(now, seconds)};
 }
 
 void Graph::fail(std::exception_ptr error) noexcept {
@@ -398,7 +356,7 @@ void Graph::fail(std::exception_ptr error) noexcept {
 void Graph::cancel() {
   Lock held = lock();
   fail(std::make_exception_ptr(Cancelled("the pipeline was cancelled")));
-  for (const auto& node : nodes_) node->stage().cancel();
+  if (tree_) tree_->cancel();
   unlock(held);
   stop_source_.request_stop();  // Runs users' callbacks, so it must not hold the lock.
 }
@@ -408,14 +366,13 @@ void Graph::shut_down() noexcept {
   cancel();
   Lock held = lock();
   changed_.wait(held, [this] { return running_jobs_ == 0; });
-  by_priority_.clear();
   const Executor executor = std::exchange(executor_, {});
-  std::vector<std::unique_ptr<Node>> nodes = std::exchange(nodes_, {});
+  std::unique_ptr<StageTree> tree = std::move(tree_);
   std::vector<std::unique_ptr<SideThread>> side_threads = std::exchange(side_threads_, {});
   settings_ = {};
   held.unlock();
   side_threads.clear();
-  while (!nodes.empty()) nodes.pop_back();
+  tree.reset();
 }
 
 }  // namespace stoker::detail

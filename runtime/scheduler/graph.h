@@ -13,20 +13,25 @@
 #include <utility>
 #include <vector>
 
+#include "stoker/runtime/scheduler/branch_plan.h"
 #include "stoker/runtime/scheduler/caller_runs_policy.h"
 #include "stoker/runtime/scheduler/stage.h"
 #include "stoker/runtime/statistics.h"
 
 namespace stoker::detail {
 
+class Branch;
+class DepthTracer;
 class Node;
 class SideThread;
+class StageTree;
 
-/// Schedules a chain of stages. This is where the graph's concurrency lives.
+/// Schedules the stages of a StageTree. This is where the graph's concurrency lives.
 ///
 /// Invariants:
 /// - One lock guards every queue and every stage's bookkeeping. It is held between jobs, never
-///   during one, and a job moves a whole chunk, so it is taken a few thousand times a second.
+///   during one, and a job moves a whole chunk, so each core takes it a few hundred times a second
+///   where the work is heavy.
 /// - A job is claimed only when its input is there and its output has room, so none waits on a
 ///   queue. Whoever changes anything calls `advance`, which starts all that became possible.
 /// - A oneTBB task is a runner: it takes the most pressing job until there is none. No more than
@@ -37,8 +42,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   using Lock = std::unique_lock<std::mutex>;
 
   /// Restores `options.state`, if any, and sets the stages going. `shut_down` must follow.
-  static std::shared_ptr<Graph> start(std::vector<std::unique_ptr<Stage>> stages, Settings settings,
-                                      const RunOptions& options);
+  static std::shared_ptr<Graph> start(BranchPlan plan, const RunOptions& options);
   Graph();
   ~Graph();
 
@@ -48,14 +52,14 @@ class Graph : public std::enable_shared_from_this<Graph> {
 
   /// Lets the graph work until `done`, which is asked under the lock, or until the deadline. Throws
   /// if the graph has failed, was cancelled, or can never get there. A caller that `may_work` can
-  /// be given the CallerRunsPolicy, and is then late by the job that it is in.
+  /// be given jobs to run (see CallerRunsPolicy), and is then late by the job that it is in.
   bool wait(Lock& lock, Clock::time_point deadline, bool may_work,
             const std::function<bool()>& done);
   /// Asks for the waiting consumers to look again, once the lock is released.
   void wake_consumers() noexcept { wake_ = true; }
 
-  /// Passes `Stage::forget` from the last stage to the first. Needs the lock.
-  void forget(std::uint64_t ordinal);
+  /// Passes `Stage::trim` from the last stage to the first. Needs the lock.
+  void trim(std::uint64_t ordinal);
   /// Completes the state that the last stage began for its progress. Needs the lock.
   std::string save(Progress progress, StateWriter state) const;
   /// Needs the lock.
@@ -69,11 +73,12 @@ class Graph : public std::enable_shared_from_this<Graph> {
   struct Task;
 
   void update();
-  void share_memory();
+  void update_parts();
   void dispatch();
   bool start_blocking_jobs();
+  bool has_cores_for(const Node& node);
   void start_on_side_thread(Node& node);
-  Node* next_in_arena(bool caller_runs) const;
+  Node* next_in_arena(bool caller_runs);
   Task claim(Node& node);
   void execute(Task& task, Lock& lock);
   bool run_one_job(Lock& lock, bool caller_runs);
@@ -83,16 +88,14 @@ class Graph : public std::enable_shared_from_this<Graph> {
   void acquire(Lock& lock);
   void unlock(Lock& lock);
   void fail(std::exception_ptr error) noexcept;
-  void pass_time();
+  void wake(Branch& branch);
   void start_tracing(std::shared_ptr<Trace> trace);
-  void trace_depths();
   void throw_if_stopped() const;
-  void throw_if_stuck() const;
+  void throw_if_stuck();
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<std::unique_ptr<Node>> nodes_;  // From the source to the consumer.
-  std::vector<Node*> by_priority_;
+  std::unique_ptr<StageTree> tree_;  // Null once the graph has shut down.
   Settings settings_;
   Executor executor_;
   bool shares_executor_ = false;
@@ -113,19 +116,11 @@ class Graph : public std::enable_shared_from_this<Graph> {
 
   Clock::time_point started_ = Clock::now();
   Clock::time_point observed_ = started_;
-  std::size_t peak_memory_ = 0;
   double consumer_wait_ = 0;
   Clock::time_point locked_;
   Clock::duration time_locked_{};
   std::shared_ptr<Trace> trace_;  // Set before the first job, and never again.
-  struct TracedDepth {
-    std::string name;
-    std::size_t held = 0;
-    std::size_t reported = SIZE_MAX;
-  };
-  std::vector<TracedDepth> traced_depths_;
-  Clock::time_point depths_seen_;
-  Clock::time_point depths_sampled_;
+  std::unique_ptr<DepthTracer> depths_;
 };
 
 }  // namespace stoker::detail

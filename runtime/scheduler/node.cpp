@@ -12,11 +12,9 @@ namespace {
 
 // An adaptive stage runs this many jobs on side threads before it may move into the arena.
 constexpr std::size_t trial_jobs = 8;
-// How much work it takes to forget a sleep, but for a third of it.
+// The time constant with which past sleep and work decay, in seconds of work.
 constexpr double memory_seconds = 0.05;
 constexpr double shortest_sleep = 200e-6;
-constexpr std::size_t default_blocking_jobs = 16;
-constexpr std::size_t most_adaptive_jobs = 256;
 
 // A thread that touches new memory can sleep on the kernel's locks, which more threads make worse.
 double shortest_telling_sleep(std::int64_t page_faults) {
@@ -25,8 +23,10 @@ double shortest_telling_sleep(std::int64_t page_faults) {
 
 }  // namespace
 
-Node::Node(std::unique_ptr<Stage> stage, std::size_t threads)
+Node::Node(std::unique_ptr<Stage> stage, std::size_t threads, Branch& branch, std::string label)
     : stage_(std::move(stage)),
+      branch_(&branch),
+      label_(std::move(label)),
       threads_(threads),
       automatic_(stage_->traits.concurrency == automatic) {
   if (automatic_) stage_->traits.concurrency = std::max(threads, default_blocking_jobs);

@@ -7,6 +7,7 @@
 #include <exception>
 #include <memory>
 #include <stop_token>
+#include <string>
 
 #include "stoker/runtime/scheduler/side_thread.h"
 #include "stoker/runtime/scheduler/stage.h"
@@ -14,11 +15,17 @@
 
 namespace stoker::detail {
 
+class Branch;
+
+/// How many jobs that wait may run at once at first, and how many once they are seen to help.
+inline constexpr std::size_t default_blocking_jobs = 16;
+inline constexpr std::size_t most_adaptive_jobs = 256;
+
 /// How one job went.
 struct Outcome {
   std::chrono::steady_clock::time_point began;
   std::chrono::steady_clock::time_point ended;
-  /// Without the time that it waited for a core, if it was watched.
+  /// If the job was watched, this leaves out the time that it waited for a core.
   double seconds = 0;
   double blocked_seconds = 0;
   /// Its sleep may have been for memory, and says nothing of where the stage should run.
@@ -30,9 +37,12 @@ struct Outcome {
 /// The graph's lock guards it.
 class Node {
  public:
-  Node(std::unique_ptr<Stage> stage, std::size_t threads);
+  Node(std::unique_ptr<Stage> stage, std::size_t threads, Branch& branch, std::string label);
 
   Stage& stage() const noexcept { return *stage_; }
+  Branch& branch() const noexcept { return *branch_; }
+  /// The name of the stage, and of its part if it is in one.
+  const std::string& label() const noexcept { return label_; }
   bool can_start() const { return stage_->running < stage_->limit && stage_->ready(); }
   /// Whether its next job belongs on a side thread.
   bool blocks() const noexcept;
@@ -55,11 +65,14 @@ class Node {
  private:
   enum class Waiting : std::uint8_t { no, for_input, for_room };
 
-  // By time and not by jobs, since one long read can feed hundreds of quick ones.
+  // This goes by time and not by the number of jobs, since one long read can feed hundreds of quick
+  // ones.
   bool sleeps() const noexcept { return recent_sleep_ > recent_work_ / 3; }
   void set_limit() noexcept;
 
   std::unique_ptr<Stage> stage_;
+  Branch* branch_;
+  std::string label_;
   std::size_t threads_;
   bool automatic_;
   std::deque<SideThread> own_threads_;

@@ -3,33 +3,39 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "stoker/runtime/options.h"
 #include "stoker/runtime/scheduler/stage_queue.h"
+#include "stoker/runtime/scheduler/upstream.h"
 #include "stoker/runtime/state/progress.h"
 
 namespace stoker::detail {
 
-/// What all the stages of a running graph share.
+/// What the stages of one chain of a running graph share.
 struct Settings {
+  /// What a source may plan with: the budget, or an equal share of it in a part of a junction.
+  std::size_t source_budget() const noexcept {
+    return std::max<std::size_t>(memory_budget / budget_shares, 1);
+  }
+
   std::uint64_t seed = 0;
   std::uint64_t source_seed = 0;
   std::size_t threads = 1;
+  /// The budget of the whole graph, and how many chains like this one it is shared among.
   std::size_t memory_budget = 0;
+  std::size_t budget_shares = 1;
   bool shuffle_source = false;
   bool endless = false;
   bool replayable = true;
   bool skips = false;
   std::shared_ptr<Allocator> allocator;
-  /// The graph's, for a stage that runs pipelines of its own.
-  Executor executor;
   /// Tells the graph that something changed outside it. Any thread may call it, at any time, but
   /// not under the graph's lock.
   std::function<void()> wake;
@@ -42,13 +48,8 @@ enum class Purpose : std::uint8_t {
   function = 3,
   transform = 4,
   sampling = 5,
-  blend = 6,
+  mix = 6,
 };
-
-/// Makes a DataError one that stops the run, for a stage that is `in_step`.
-std::exception_ptr not_for_skipping(const std::exception_ptr& error);
-/// Makes a DataError one that stops the run, for a source that gives nothing else for ever.
-std::exception_ptr only_bad_records(const std::exception_ptr& last);
 
 /// One task of one stage.
 class Job {
@@ -86,7 +87,7 @@ class Stage {
     std::string name;
     Execution execution = Execution::compute;
     std::size_t concurrency = 1;
-    /// What no setting could raise it beyond, or 0.
+    /// The concurrency that no setting could exceed, or 0 if there is none.
     std::size_t max_concurrency = 1;
     /// The cores that one job of a blocking stage keeps busy.
     std::size_t cores = 0;
@@ -106,6 +107,10 @@ class Stage {
   virtual ~Stage() = default;
 
   virtual QueueState& queue() = 0;
+  /// A junction is told what feeds each of its inputs, before `start`.
+  virtual void connect(const std::vector<Upstream*>& /*inputs*/) {}
+  /// A junction is told whenever the queue of one of its inputs has grown or closed.
+  virtual void input_changed(std::size_t /*input*/) {}
   /// Called once, before `restore` and any job.
   virtual void start(const Settings& /*settings*/) {}
   /// Reacts to its queues without a job: closes the output, say. True if a stage before it may now
@@ -133,19 +138,25 @@ class Stage {
   /// looks only at what jobs have committed. The defaults suit a stage that maps one to one.
   virtual Progress save(const Progress& output, StateWriter& /*state*/) const { return output; }
   virtual void restore(StateReader& /*state*/) {}
-  /// For a source's stage, in place of every stage's `restore`: if the state is for other data, it
-  /// goes to the start of that state's epoch, and returns true.
-  virtual bool restart(const StateReader& /*state*/) { return false; }
-  /// No later `save` will need outputs before `ordinal`. Returns the like ordinal for its input.
-  virtual std::uint64_t forget(std::uint64_t ordinal) { return ordinal; }
+  /// A source or a junction returns the epoch that a state was in, if the state is for other data.
+  virtual std::optional<std::uint64_t> epoch_of_other(const StateReader& /*state*/) {
+    return std::nullopt;
+  }
+  /// This is called in place of `restore` for such a state, which may be null. A source goes to the
+  /// start of that epoch.
+  virtual void restart(std::uint64_t /*epoch*/, const StateReader* /*state*/) {}
+  /// No later `save` will need outputs before `ordinal`. Returns the same bound for its input.
+  virtual std::uint64_t trim(std::uint64_t ordinal) { return ordinal; }
 
   Traits traits;
-  /// Kept by the graph: how many jobs may run at once, and how many do.
+  /// The graph keeps these: how many jobs may run at once, and how many do.
   std::size_t limit = 1;
   std::size_t running = 0;
-  /// Also kept by the graph: how long the job that commits has slept, and whether a core is idle.
+  /// It also keeps how long the job that commits has slept, and whether a core is idle.
   double last_sleep_seconds = 0;
   bool cores_idle = false;
+  /// And it keeps the `held_bytes` of all the parts but the one that this stage is in.
+  std::size_t held_by_other_parts = 0;
 };
 
 /// A stage with a queue of its own to fill.
@@ -158,6 +169,14 @@ class Producer : public Stage {
 
  protected:
   StageQueue<Out> output_;
+};
+
+/// The result of a stage's function that has seen all the inputs of a job at once.
+struct Prepared {
+  /// The job ends after this many inputs.
+  std::size_t inputs = SIZE_MAX;
+  /// How long their work took, without the cost of the visit.
+  std::optional<double> seconds;
 };
 
 /// Chooses how many elements go into one task: enough that scheduling costs nothing beside them,

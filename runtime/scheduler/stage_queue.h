@@ -59,7 +59,7 @@ struct QueueState {
   std::size_t size = 0;
   std::size_t bytes = 0;
   std::uint64_t pushed = 0;
-  std::size_t fixed_capacity = 0;  // The user's, or 0.
+  std::size_t fixed_capacity = 0;  // The capacity that the user has set, or 0.
   std::size_t wanted = 1;          // Set by the stage that reads the queue.
   std::size_t byte_limit = 0;      // Set from the memory budget.
   bool on_demand = false;          // Its producer should not run ahead of the consumer.
@@ -77,8 +77,8 @@ struct Slice {
 
 template <class T>
 struct Slices {
-  /// Calls `visit` on each element in order until it returns false. Lets those go, and returns the
-  /// rest.
+  /// Calls `visit` on each element in order until it returns false. It releases the elements that
+  /// it has visited, and returns the rest.
   template <class Visit>
   Slices consume(Visit visit) {
     Slices rest;
@@ -145,7 +145,7 @@ class StageQueue : public QueueState {
     return taken;
   }
 
-  /// Returns to the front what was the last to be taken.
+  /// Puts the elements that were taken last back at the front.
   void put_back(Slices<T> rest) {
     slices_.insert(slices_.begin(), rest.parts.begin(), rest.parts.end());
     size += rest.size;

@@ -181,7 +181,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
   Progress save(const Progress& output, StateWriter& /*state*/) const override {
     return positions_.save(output);
   }
-  std::uint64_t forget(std::uint64_t ordinal) override { return positions_.forget(ordinal); }
+  std::uint64_t trim(std::uint64_t ordinal) override { return positions_.trim(ordinal); }
 
  private:
   static constexpr std::uint64_t most_failures = 256;  // In a row, if they span a whole epoch.

@@ -32,12 +32,14 @@ void Blueprint::add(std::unique_ptr<Stage> stage, Role role) {
   }
   stage->traits.in_step = share_batched_ && role == Role::one_to_one;
   permutable_ &= role == Role::source || role == Role::one_to_one;
+  if (!permutable_) size_.reset();
   source_order_free_ &= role != Role::regrouping;
   stages_.push_back(std::move(stage));
 }
 
 bool Blueprint::begin_shuffle(const ShuffleOptions& options) {
   shuffle_read_ahead(options);
+  lose_order("is shuffled. Shuffle after the zip instead");
   if (!seed_) seed_ = options.seed;
   settings_.shuffle_source |= source_order_free_;
   return !permutable_;
@@ -72,39 +74,13 @@ std::vector<StreamHandle> Blueprint::start(QueueState& last, std::function<AnyEl
   settings_.skips = options.on_error == OnError::skip;
   settings_.source_seed = seed_.value_or(settings_.seed);
 
-  const std::shared_ptr<Graph> graph = Graph::start(std::move(stages_), settings_, options);
+  const std::shared_ptr<Graph> graph = Graph::start(std::move(*this).plan(1), options);
   const std::shared_ptr<Graph> owner(graph.get(), [graph](Graph* /*same*/) { graph->shut_down(); });
   sink.attach(*graph);
   std::vector<StreamHandle> handles;
   handles.reserve(fan_out.consumers);
   for (std::size_t i = 0; i < fan_out.consumers; ++i) handles.emplace_back(owner, sink, i);
   return handles;
-}
-
-std::exception_ptr not_for_skipping(const std::exception_ptr& error) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const DataError& bad) {
-    return std::make_exception_ptr(Error(
-        std::string(
-            "a worker cannot skip a whole batch, or it would fall out of step with the others: ") +
-        bad.what()));
-  } catch (...) {
-    return error;
-  }
-}
-
-std::exception_ptr only_bad_records(const std::exception_ptr& last) {
-  try {
-    std::rethrow_exception(last);
-  } catch (const DataError& bad) {
-    return std::make_exception_ptr(
-        Error(std::string("the same bad records keep coming, with nothing to deliver between them. "
-                          "The last is ") +
-              bad.what()));
-  } catch (...) {
-    return last;
-  }
 }
 
 void check(const ShareOptions& options) {

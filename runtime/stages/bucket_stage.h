@@ -126,7 +126,7 @@ class BucketStage final : public Producer<T> {
     StateReader::require(place_ <= replay_.place(0));
   }
 
-  std::uint64_t forget(std::uint64_t ordinal) override {
+  std::uint64_t trim(std::uint64_t ordinal) override {
     while (points_.size() > 1 && points_[1].place <= replay_.place(ordinal)) points_.pop_front();
     return points_.front().input.oldest();
   }

@@ -51,14 +51,14 @@ class Chain {
       throw ConfigError("this flow has been used up: go on with what a verb returned");
     return *blueprint_;
   }
-  StageQueue<T>& link() {
+  StageQueue<T>& last_queue() {
     blueprint();
     return *last_;
   }
 
   template <class Next, class... Arguments>
   Chain<typename Next::Output> then(Blueprint::Role role, Arguments&&... arguments) && {
-    auto stage = std::make_unique<Next>(link(), std::forward<Arguments>(arguments)...);
+    auto stage = std::make_unique<Next>(last_queue(), std::forward<Arguments>(arguments)...);
     auto& last = stage->queue();
     blueprint_->add(std::move(stage), role);
     return {std::move(*std::exchange(blueprint_, nullptr)), last};
@@ -98,7 +98,7 @@ class Chain {
   }
 
   std::vector<StreamHandle> start(const FanOutOptions& fan_out, const RunOptions& options) && {
-    const auto take = [last = &link()] {
+    const auto take = [last = &last_queue()] {
       Slice<T> slice = last->take_slice(1);
       Element<T>& element = slice.elements.front();
       return AnyElement{std::move(slice.storage), element.value(),

@@ -9,6 +9,11 @@
 
 namespace stoker::detail {
 
+/// Turns a DataError into an error that stops the run, for a stage that is `in_step`.
+std::exception_ptr not_for_skipping(const std::exception_ptr& error);
+/// Does the same for an endless source that gives nothing but bad records.
+std::exception_ptr only_bad_records(const std::exception_ptr& last);
+
 /// Notices a stage that drops everything. On an endless source that would be a hang.
 class EmptyOutputGuard {
  public:

@@ -30,7 +30,7 @@ EpochLists::Start EpochLists::start_before(std::uint64_t place) const {
   return *std::prev(std::ranges::upper_bound(starts_, place, {}, &Start::place));
 }
 
-void EpochLists::forget(std::uint64_t place) {
+void EpochLists::trim(std::uint64_t place) {
   while (starts_.size() > 1 && starts_[1].place <= place) starts_.pop_front();
   while (changes_.size() > 1 && changes_[1].epoch <= starts_.front().epoch) changes_.pop_front();
 }

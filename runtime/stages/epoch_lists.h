@@ -15,7 +15,7 @@ namespace stoker::detail {
 
 /// The files of an epoch. There is at least one.
 struct FileList {
-  /// For `FileSource::open` and `Identity::file`.
+  /// Their numbers, for `FileSource::open` and `Identity::file`.
   std::vector<std::uint32_t> files;
   /// What each is known by in a saved state, and so in another process.
   std::vector<std::uint64_t> keys;
@@ -53,18 +53,18 @@ class EpochLists {
   void begin_at(const Start& start);
   bool has(std::uint64_t epoch) const noexcept { return epoch < end_; }
   const FileList& of(std::uint64_t epoch) const;
-  /// For the first epoch that has none.
+  /// Gives a list to the first epoch that has none.
   void add(std::shared_ptr<const FileList> list);
 
   void add(const Start& start);
-  /// Of the epoch that `place` is in.
+  /// The start of the epoch that `place` is in.
   Start start_before(std::uint64_t place) const;
-  void forget(std::uint64_t place);
+  void trim(std::uint64_t place);
 
   /// Writes the lists from `first_epoch` to that of the record before `end_place`. Later ones were
   /// only read ahead, so a restored run looks again.
   void save(std::uint64_t first_epoch, std::uint64_t end_place, StateWriter& state) const;
-  /// Follows `begin_at`.
+  /// It must be called after `begin_at`.
   void restore(StateReader& state);
 
  private:

@@ -9,7 +9,7 @@
 namespace stoker::detail {
 
 void IndexStage::start(const Settings& settings) {
-  memory_budget_ = settings.memory_budget;
+  memory_budget_ = settings.source_budget();
   seed_ = settings.source_seed;
   order_ = SourceOrder(*source_, build_index_ ? std::nullopt : std::optional(size_), settings);
   if (build_index_) return;
@@ -87,10 +87,12 @@ void IndexStage::restore(StateReader& state) {
   state.setting("seed", seed_);
 }
 
-bool IndexStage::restart(const StateReader& state) {
-  const std::optional<std::uint64_t> epoch = order_.epoch_of_other(state);
-  if (epoch) replay_.begin_at(*epoch * std::max<std::uint64_t>(size_, 1));
-  return epoch.has_value();
+std::optional<std::uint64_t> IndexStage::epoch_of_other(const StateReader& state) {
+  return order_.epoch_of_other(state);
+}
+
+void IndexStage::restart(std::uint64_t epoch, const StateReader* /*state*/) {
+  replay_.begin_at(epoch * std::max<std::uint64_t>(size_, 1));
 }
 
 }  // namespace stoker::detail

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "stoker/runtime/scheduler/stage.h"
 #include "stoker/runtime/stages/source_order.h"
@@ -56,7 +57,8 @@ class IndexStage final : public Producer<std::uint64_t> {
 
   Progress save(const Progress& output, StateWriter& state) const override;
   void restore(StateReader& state) override;
-  bool restart(const StateReader& state) override;
+  std::optional<std::uint64_t> epoch_of_other(const StateReader& state) override;
+  void restart(std::uint64_t epoch, const StateReader* state) override;
 
  private:
   std::uint64_t drawn_index(std::uint64_t epoch, std::uint64_t position) const;

@@ -19,7 +19,7 @@ namespace stoker::detail {
 
 /// Merges the lanes of a ReadStage into one sequence, by the rules of `InterleaveState`.
 ///
-/// It keeps a copy of its turns at every thousandth record or so. Restoring starts from the last
+/// It keeps a copy of that state at every thousandth record or so. Restoring starts from the last
 /// copy before the oldest record that is still owed, and drops those that were delivered. Where the
 /// files change, it starts no earlier than that record's epoch, since older files may be gone.
 template <class T>
@@ -28,7 +28,7 @@ class InterleaveStage final : public Producer<T> {
   struct Work {
     Room room;
     std::vector<Lane<T>*> waiting;  // Lanes with no slot yet, in order.
-    std::size_t seated = 0;         // How many of them got one.
+    std::size_t given_slots = 0;    // How many of them have got a slot.
     Chunk<T> records;
     std::vector<InterleaveState> copies;
     std::vector<EpochLists::Start> starts;
@@ -80,7 +80,7 @@ class InterleaveStage final : public Producer<T> {
   }
 
   void commit(Work& work, double /*seconds*/) {
-    for (std::size_t i = 0; i < work.seated; ++i) work.waiting[i]->has_slot = true;
+    for (std::size_t i = 0; i < work.given_slots; ++i) work.waiting[i]->has_slot = true;
     for (Lane<T>* lane : work.used_blocks) --lane->blocks;
     awaited_ = work.awaited;
     awaits_lane_ = work.awaits_lane;
@@ -114,20 +114,21 @@ class InterleaveStage final : public Producer<T> {
     resume();
   }
 
-  bool restart(const StateReader& state) override {
-    std::optional<std::uint64_t> epoch = reads_->order().epoch_of_other(state);
-    if (!epoch && lists_ != nullptr) epoch = epoch_with_files_gone(state);
-    if (!epoch) return false;
-    state_ = at_start({.epoch = *epoch});
-    replay_ = {};
-    if (lists_ != nullptr) lists_->begin_at({.epoch = *epoch});
-    resume();
-    return true;
+  std::optional<std::uint64_t> epoch_of_other(const StateReader& state) override {
+    const std::optional<std::uint64_t> epoch = reads_->order().epoch_of_other(state);
+    return !epoch && lists_ != nullptr ? epoch_with_files_gone(state) : epoch;
   }
 
-  std::uint64_t forget(std::uint64_t ordinal) override {
+  void restart(std::uint64_t epoch, const StateReader* /*state*/) override {
+    state_ = at_start({.epoch = epoch});
+    replay_ = {};
+    if (lists_ != nullptr) lists_->begin_at({.epoch = epoch});
+    resume();
+  }
+
+  std::uint64_t trim(std::uint64_t ordinal) override {
     while (copies_.size() > 1 && copies_[1].place <= replay_.place(ordinal)) copies_.pop_front();
-    if (lists_ != nullptr) lists_->forget(replay_.place(ordinal));
+    if (lists_ != nullptr) lists_->trim(replay_.place(ordinal));
     return 0;
   }
 
@@ -189,7 +190,7 @@ class InterleaveStage final : public Producer<T> {
     if (lists_ != nullptr) work.starts.push_back({state_.place, state_.epoch});
   }
 
-  // False when it cannot go on without more from the reads.
+  // Returns false when it cannot go on without more from the reads.
   bool take_turn(Work& work) {
     Lane<T>* lane = lanes_[state_.turn];
     if (lane == nullptr) return fill_slot(work);
@@ -212,9 +213,9 @@ class InterleaveStage final : public Producer<T> {
 
   bool fill_slot(Work& work) {
     if (state_.next_position < files_) {
-      work.awaits_lane = work.seated == work.waiting.size();
+      work.awaits_lane = work.given_slots == work.waiting.size();
       if (work.awaits_lane) return false;
-      lanes_[state_.turn] = work.waiting[work.seated++];
+      lanes_[state_.turn] = work.waiting[work.given_slots++];
       files_ = lanes_[state_.turn]->files_in_epoch;
       state_.slots[state_.turn] = {.position = state_.next_position++};
       return true;
@@ -261,15 +262,15 @@ class InterleaveStage final : public Producer<T> {
   Lane<T>* awaited_ = nullptr;
   bool awaits_lane_ = false;
 
-  // The job's.
+  // Only the running job touches these members.
   InterleaveState state_;
   std::vector<Lane<T>*> lanes_;  // One for each slot.
-  std::size_t files_ = 0;        // Of this epoch, once it has opened one.
+  std::size_t files_ = 0;        // This epoch's number of files, once it has opened one.
   std::uint64_t emitted_ = 0;
   std::uint64_t epoch_place_ = 0;
   std::uint64_t epoch_records_ = 0;
-  std::uint64_t passed_over_ = 0;   // In whole epochs, since a record was last kept.
-  std::uint64_t empty_epochs_ = 0;  // In a row.
+  std::uint64_t passed_over_ = 0;   // The records of the whole epochs since one was last kept.
+  std::uint64_t empty_epochs_ = 0;  // How many have come in a row.
   std::size_t last_chunk_ = 0;
 };
 

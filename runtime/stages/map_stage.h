@@ -21,13 +21,6 @@ namespace stoker::detail {
 
 enum class Outputs : std::uint8_t { exactly_one, any_number };
 
-struct Prepared {
-  /// The job ends after this many inputs.
-  std::size_t inputs = SIZE_MAX;
-  /// How long their work took, without the cost of the visit.
-  std::optional<double> seconds;
-};
-
 /// Applies `body(In&&, Chunk<Out>&, Context&)` to many elements at once, and keeps their order. It
 /// serves map, filter and one-to-many. A body whose settings decide the order can have
 /// `save(StateWriter&)` and `restore(StateReader&)`.
@@ -157,8 +150,8 @@ class MapStage final : public Producer<Out> {
     if constexpr (requires { body_.restore(state); }) body_.restore(state);
     if (positions_) positions_->restore(state);
   }
-  std::uint64_t forget(std::uint64_t ordinal) override {
-    return positions_ ? positions_->forget(ordinal) : ordinal;
+  std::uint64_t trim(std::uint64_t ordinal) override {
+    return positions_ ? positions_->trim(ordinal) : ordinal;
   }
 
  private:

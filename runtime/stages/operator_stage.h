@@ -19,6 +19,18 @@
 
 namespace stoker::detail {
 
+/// A second base for an Operator with a cost for each visit, which works on a job's inputs at once.
+template <class In>
+class JobPreparer {
+ public:
+  virtual ~JobPreparer() = default;
+
+  /// Sees a job's inputs before `process` does, and may change them. Returns how many of them the
+  /// job is to process, of which none may come after a flush.
+  virtual Prepared prepare(Slices<In>& inputs, std::uint64_t key, std::size_t most_bytes,
+                           const std::stop_token& stop) = 0;
+};
+
 /// Runs a user's Operator, and notes the points from which it says that it could carry on.
 template <class In, class Out>
 class OperatorStage final : public Producer<Out> {
@@ -27,7 +39,7 @@ class OperatorStage final : public Producer<Out> {
     std::uint64_t place = 0;  // Outputs so far, in the unbroken sequence.
     std::uint64_t epoch = 0;
     bool unflushed = false;
-    std::optional<std::string> saved;  // Nothing for an operator as it was made.
+    std::optional<std::string> saved;  // It is empty for an operator that has not run.
   };
 
  public:
@@ -36,6 +48,7 @@ class OperatorStage final : public Producer<Out> {
     std::size_t most_bytes = 0;
     bool input_ended = false;
     bool flushes = false;
+    Prepared prepared;
     Slices<In> rest;
     std::exception_ptr error;
     Chunk<Out> outputs;
@@ -47,6 +60,8 @@ class OperatorStage final : public Producer<Out> {
       : Producer<Out>({.name = options.name, .execution = options.execution}),
         input_(&input),
         user_(std::move(user)),
+        preparer_(dynamic_cast<JobPreparer<In>*>(user_.get())),
+        spans_epochs_(user_->spans_epochs()),
         salt_(salt),
         points_(1) {}
 
@@ -69,15 +84,17 @@ class OperatorStage final : public Producer<Out> {
     const std::size_t fitting = std::min(room.elements, room.bytes / output_bytes_each_);
     Work work{input_->take(std::clamp<std::size_t>(fitting, 1, grain_.size())), room.bytes};
     work.input_ended = input_->exhausted();
-    // What is flushed before an error is nothing that a restored run repeats.
+    // A restored run would not repeat a flush before an error, so there is none.
     work.flushes = work.input_ended && !(input_->error && replayable_);
     return make_job(*this, std::move(work));
   }
 
   void run(Work& work, const std::stop_token& stop) {
+    if (preparer_ != nullptr) prepare(work, stop);
+    std::size_t left = work.prepared.inputs;
     work.rest = work.inputs.consume([&](Element<In>& element) {
       const std::uint64_t before = now_.place;
-      if (element.identity.epoch != now_.epoch) flush(work);
+      if (is_after_flush(element)) flush(work);
       now_.epoch = element.identity.epoch;
       now_.unflushed = true;
       ++now_.input;
@@ -88,7 +105,8 @@ class OperatorStage final : public Producer<Out> {
       });
       if (endless_ && empty_output_.exceeded_after(now_.place - before, now_.epoch))
         work.error = empty_output_.error(this->traits.name);
-      return !work.error && work.outputs.bytes <= work.most_bytes && !stop.stop_requested();
+      return --left > 0 && !work.error && work.outputs.bytes <= work.most_bytes &&
+             !stop.stop_requested();
     });
     if (work.flushes && work.rest.size == 0 && !stop.stop_requested()) flush(work);
   }
@@ -96,7 +114,7 @@ class OperatorStage final : public Producer<Out> {
   void commit(Work& work, double seconds) {
     work.inputs.size -= work.rest.size;
     if (work.inputs.size > 0) {
-      grain_.observe(work.inputs.size, seconds);
+      grain_.observe(work.inputs.size, work.prepared.seconds.value_or(seconds));
       output_bytes_each_ = std::max<std::size_t>(work.outputs.bytes / work.inputs.size, 1);
     }
     std::ranges::move(work.points, std::back_inserter(points_));
@@ -136,12 +154,23 @@ class OperatorStage final : public Producer<Out> {
     if (has_state) user_->restore(point.saved.emplace(std::move(saved)));
   }
 
-  std::uint64_t forget(std::uint64_t ordinal) override {
+  std::uint64_t trim(std::uint64_t ordinal) override {
     while (points_.size() > 1 && points_[1].place <= replay_.place(ordinal)) points_.pop_front();
     return replayable_ ? points_.front().input : inputs_;
   }
 
  private:
+  bool is_after_flush(const Element<In>& element) const noexcept {
+    return !spans_epochs_ && element.identity.epoch != now_.epoch;
+  }
+
+  // A flush that is due comes first, since the preparer works ahead of the calls of `process`.
+  void prepare(Work& work, const std::stop_token& stop) {
+    if (work.inputs.size > 0 && is_after_flush(work.inputs.parts.front().elements.front()))
+      flush(work);
+    work.prepared = preparer_->prepare(work.inputs, key_, work.most_bytes, stop);
+  }
+
   void flush(Work& work) {
     if (!std::exchange(now_.unflushed, false)) return;
     const Identity parent{.epoch = now_.epoch, .record = std::numeric_limits<std::uint64_t>::max()};
@@ -171,6 +200,8 @@ class OperatorStage final : public Producer<Out> {
 
   StageQueue<In>* input_;
   std::shared_ptr<Operator<In, Out>> user_;
+  JobPreparer<In>* preparer_;
+  bool spans_epochs_;
   std::uint64_t salt_;
   std::uint64_t key_ = 0;
   bool endless_ = false;
@@ -181,7 +212,7 @@ class OperatorStage final : public Producer<Out> {
   std::size_t output_bytes_each_ = 1;
   Grain grain_;
 
-  // The job's.
+  // Only the running job touches these members.
   EmptyOutputGuard empty_output_;
   Point now_;
   Chunk<Out> made_;

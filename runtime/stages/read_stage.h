@@ -24,22 +24,22 @@ struct Lane {
   FileCursor from;
   std::size_t files_in_epoch = 0;
 
-  // The reading job's.
+  // Only the job that reads this file touches these two.
   std::unique_ptr<Reader<T>> reader;
   Identity next;
 
-  // Under the graph's lock.
+  // The graph's lock guards these members.
   std::deque<ReadBlock<T>> arrived;
-  std::size_t blocks = 0;  // Arrived or held.
+  std::size_t blocks = 0;  // It counts both `arrived` and `held`.
   std::size_t reader_bytes = 0;
   bool reading = false;
   bool ended = false;
-  std::exception_ptr error;  // What ended it, if that was no fault of the data.
+  std::exception_ptr error;  // It is set if the file ended through no fault of the data.
   bool has_slot = false;
 
-  // The interleaving job's.
+  // Only the interleaving job touches these members.
   std::deque<ReadBlock<T>> held;
-  std::size_t cursor = 0;  // In the first held block.
+  std::size_t cursor = 0;  // The next record of the first held block.
   bool held_all = false;
 };
 
@@ -54,7 +54,7 @@ constexpr std::size_t open_lanes(std::size_t slots) noexcept {
 ///
 /// If the source has `ChangingFiles`, a job looks for each epoch's before any of them is opened.
 ///
-/// Its gauge counts blocks.
+/// The size of its queue counts blocks, and not records.
 template <class T>
 class ReadStage final : public Stage {
  public:
@@ -85,29 +85,29 @@ class ReadStage final : public Stage {
 
   QueueState& queue() override { return queue_; }
   SourceOrder& order() noexcept { return order_; }
-  /// That an epoch can have.
+  /// The most files that an epoch can have.
   std::size_t most_files() const noexcept { return lists_ ? SIZE_MAX : files_; }
   /// Null if the files never change.
   EpochLists* lists() noexcept { return lists_ ? &*lists_ : nullptr; }
   std::uint64_t cycle() const { return source_->cycle(); }
   const std::vector<std::unique_ptr<Lane<T>>>& lanes() const noexcept { return lanes_; }
   bool has_waiting_lane() const noexcept { return !lanes_.empty() && !lanes_.back()->has_slot; }
-  /// Of the epoch whose files are being opened.
+  /// The number of files in the epoch whose files are being opened.
   std::size_t files() const noexcept { return files_; }
 
   void start(const Settings& settings) override {
     order_ = SourceOrder(*source_, lists_ ? 0 : files_, settings);
-    held_bytes_ = source_->prepare(settings.memory_budget);
+    held_bytes_ = source_->prepare(settings.source_budget());
   }
 
-  /// Goes on from `turns`, and returns the lane in each of its slots.
-  std::vector<Lane<T>*> resume(const InterleaveState& turns) {
-    epoch_ = turns.epoch;
-    position_ = turns.next_position;
+  /// Goes on from `state`, and returns the lane in each of its slots.
+  std::vector<Lane<T>*> resume(const InterleaveState& state) {
+    epoch_ = state.epoch;
+    position_ = state.next_position;
     const bool listed = enter_epoch();
     StateReader::require(position_ <= (listed ? files_ : 0));
     std::vector<Lane<T>*> in_slots;
-    for (const FileCursor& slot : turns.slots) {
+    for (const FileCursor& slot : state.slots) {
       const bool open = slot.position != FileCursor::none && epoch_ < num_epochs_;
       in_slots.push_back(open ? &add_lane(slot) : nullptr);
       if (open) in_slots.back()->has_slot = true;
@@ -189,7 +189,7 @@ class ReadStage final : public Stage {
       block.resume_offsets.push_back(FileCursor::none);
       work.ended = true;
     } catch (...) {
-      // It may not happen again, so nothing that is delivered may depend on it.
+      // Such an error may not recur after a restore, so it takes no place among the records.
       drop_before(lane.from.record, block);
       work.error = std::current_exception();
       work.ended = true;
@@ -219,7 +219,7 @@ class ReadStage final : public Stage {
  private:
   std::size_t slots() const noexcept { return std::min(interleave_, files_); }
 
-  // False if the files of `epoch_` are not known yet.
+  // Returns false if the files of `epoch_` are not known yet.
   bool enter_epoch() {
     if (!lists_) return true;
     if (!lists_->has(epoch_)) return false;
@@ -241,7 +241,7 @@ class ReadStage final : public Stage {
 
   std::size_t block_bytes() const noexcept {
     const std::size_t share = queue_.byte_limit / (4 * std::max<std::size_t>(lanes_.size(), 1));
-    // Of few sizes, so that their buffers are used again.
+    // Blocks come in few sizes, so that their buffers can be used again.
     return std::bit_floor(std::clamp<std::size_t>(share, 4096, wanted_block_));
   }
 
@@ -278,7 +278,7 @@ class ReadStage final : public Stage {
     }
   }
 
-  // For a restored lane whose reader cannot seek.
+  // A restored reader that cannot seek reads earlier records again, and this drops them.
   static void drop_before(std::uint64_t record, ReadBlock<T>& block) {
     if (block.records.size() == 0 || block.records.elements.front().identity.record >= record)
       return;
@@ -298,7 +298,7 @@ class ReadStage final : public Stage {
   std::size_t held_bytes_ = 0;
   std::size_t wanted_block_ = usual_block_bytes;
   std::size_t last_records_ = 0;
-  int slow_reads_ = 0;  // Rises with each, and sinks with the others.
+  int slow_reads_ = 0;  // It rises with each slow read, and sinks with each quick one.
   SourceOrder order_;
   QueueState queue_;
   std::optional<EpochLists> lists_;
@@ -306,7 +306,7 @@ class ReadStage final : public Stage {
   bool looking_ = false;
 
   std::vector<std::unique_ptr<Lane<T>>> lanes_;  // In the order in which they get their slots.
-  std::uint64_t epoch_ = 0;                      // Of the next lane.
+  std::uint64_t epoch_ = 0;                      // The epoch of the next lane.
   std::uint64_t position_ = 0;
   Lane<T>* awaited_ = nullptr;
   Lane<T>* chosen_ = nullptr;  // The lane to read next, unless `stale_`.

@@ -84,7 +84,7 @@ class ShareStage final : public Producer<T> {
     return input;
   }
 
-  std::uint64_t forget(std::uint64_t ordinal) override { return first_input(ordinal); }
+  std::uint64_t trim(std::uint64_t ordinal) override { return first_input(ordinal); }
 
  private:
   bool has_step() const noexcept {

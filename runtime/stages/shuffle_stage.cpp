@@ -18,16 +18,21 @@ std::size_t shuffle_read_ahead(const ShuffleOptions& options) {
   return std::max<std::size_t>(options.capacity - minimum - 1, 1);
 }
 
-std::exception_ptr window_too_large(std::size_t elements, std::size_t bytes, std::size_t wanted,
-                                    std::size_t budget) {
-  // Sizes vary, and reading ahead needs some room too.
-  const std::size_t each = bytes / elements * 5 / 4 + 1;
+std::exception_ptr window_too_large(const FullWindow& window) {
+  // Sizes vary, and reading ahead needs some room too. The other parts are taken to be like this.
+  const std::size_t each = (window.bytes / window.elements * 5 / 4 + 1) * window.budget_shares;
+  const std::string others = window.held_by_others == 0 ? ""
+                                                        : ", and the other parts hold " +
+                                                              format_bytes(window.held_by_others);
   return std::make_exception_ptr(ConfigError(
-      "the shuffle window does not fit in memory_budget=" + format_bytes(budget) + ": " +
-      std::to_string(elements) + " of its " + std::to_string(wanted) + " records take " +
-      format_bytes(bytes) + ". Raise memory_budget to " + format_bytes(each * wanted) +
+      "the shuffle window does not fit in memory_budget=" + format_bytes(window.budget) + ": " +
+      std::to_string(window.elements) + " of its " + std::to_string(window.wanted_elements) +
+      " records take " + format_bytes(window.bytes) + others + ". Raise memory_budget to " +
+      format_bytes(std::max(each * window.wanted_elements,
+                            window.held_by_others + window.held_by_others / 4 +
+                                each / window.budget_shares * window.wanted_elements)) +
       ", or lower common_queue_min (min_after_dequeue) to " +
-      std::to_string(std::max<std::size_t>(budget / each, 1) - 1) + "."));
+      std::to_string(std::max<std::size_t>(window.budget / each, 1) - 1) + "."));
 }
 
 std::exception_ptr window_not_refilled() {

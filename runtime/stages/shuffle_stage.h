@@ -18,8 +18,18 @@ namespace stoker::detail {
 
 /// Throws ConfigError unless the options leave room for the window. Returns the read-ahead.
 std::size_t shuffle_read_ahead(const ShuffleOptions& options);
-std::exception_ptr window_too_large(std::size_t elements, std::size_t bytes, std::size_t wanted,
-                                    std::size_t budget);
+
+/// A window that has outgrown the memory budget.
+struct FullWindow {
+  std::size_t elements = 0;
+  std::size_t bytes = 0;
+  std::size_t wanted_elements = 0;
+  std::size_t budget = 0;
+  /// How many chains share the budget, and what the others hold.
+  std::size_t budget_shares = 1;
+  std::size_t held_by_others = 0;
+};
+std::exception_ptr window_too_large(const FullWindow& window);
 std::exception_ptr window_not_refilled();
 
 /// Draws each element from a window of the first `min_after_dequeue + 1` to arrive. The rest of the
@@ -29,6 +39,7 @@ class ShuffleStage final : public Producer<T> {
  public:
   struct Work {
     Room room;
+    std::size_t held_by_others = 0;
     bool input_ended = false;
     std::exception_ptr input_error;
     Chunk<T> outputs;
@@ -47,6 +58,7 @@ class ShuffleStage final : public Producer<T> {
   void start(const Settings& settings) override {
     seed_ = options_.seed.value_or(settings.seed);
     budget_ = settings.memory_budget;
+    budget_shares_ = settings.budget_shares;
     replayable_ = settings.replayable;
     make_window();
   }
@@ -58,7 +70,7 @@ class ShuffleStage final : public Producer<T> {
   std::size_t held_bytes() const override { return held_bytes_; }
 
   std::unique_ptr<Job> claim() override {
-    Work work{this->output_.room()};
+    Work work{this->output_.room(), this->held_by_other_parts};
     if (backlog_.empty()) {
       const std::size_t missing = window_.size_when_full() - window_.items().size();
       Slices<T> taken = input_->take(work.room.elements + missing - 1);
@@ -99,6 +111,7 @@ class ShuffleStage final : public Producer<T> {
       this->output_.close(work.error);
     } else if (work.input_ended && !more_to_give && window_.items().empty()) {
       this->output_.close(input_->error);
+      window_ = {};  // The later parts of a concat need its memory.
     }
   }
 
@@ -123,7 +136,7 @@ class ShuffleStage final : public Producer<T> {
     restoring_ = Restoring{positions_};
   }
 
-  std::uint64_t forget(std::uint64_t ordinal) override { return positions_.forget(ordinal); }
+  std::uint64_t trim(std::uint64_t ordinal) override { return positions_.trim(ordinal); }
 
  private:
   struct Restoring {
@@ -140,7 +153,7 @@ class ShuffleStage final : public Producer<T> {
 
   Element<T>& next_input() { return backlog_.front().elements.front(); }
 
-  // Moves the next input into the stage's keeping through `keep`.
+  // Passes the next input to `keep`, and counts its bytes as the window's.
   template <class Keep>
   void admit(Keep keep) {
     Slice<T>& slice = backlog_.front();
@@ -155,8 +168,9 @@ class ShuffleStage final : public Producer<T> {
   }
 
   bool fits(std::size_t elements, Work& work) const {
-    if (window_bytes_ > budget_ && elements > 1) {
-      work.error = window_too_large(elements, window_bytes_, window_.size_when_full(), budget_);
+    if (window_bytes_ + work.held_by_others > budget_ && elements > 1) {
+      work.error = window_too_large({elements, window_bytes_, window_.size_when_full(), budget_,
+                                     budget_shares_, work.held_by_others});
     }
     return !work.error;
   }
@@ -194,7 +208,7 @@ class ShuffleStage final : public Producer<T> {
         return false;
       }
       admit([&](Element<T>&& input) { inputs.push_back(std::move(input)); });
-      // What a later window held passes through here once, and is no measure of this one.
+      // Elements that are resent pass through here only once, so they do not count as the window's.
       if (resent.empty() && !fits(inputs.size(), work)) return false;
     }
     for (const std::uint64_t input : resent) resent_.push_back(std::move(inputs[input]));
@@ -211,12 +225,13 @@ class ShuffleStage final : public Producer<T> {
   std::uint64_t salt_;
   std::uint64_t seed_ = 0;
   std::size_t budget_ = 0;
+  std::size_t budget_shares_ = 1;
   ShufflePositionLog positions_;
   std::size_t held_bytes_ = 0;
   bool replayable_ = true;
   bool needs_input_ = true;
 
-  // The job's.
+  // Only the running job touches these members.
   std::deque<Slice<T>> backlog_;  // Taken from the input, but not yet in the window.
   std::uint64_t taken_ = 0;
   std::uint64_t arrived_ = 0;

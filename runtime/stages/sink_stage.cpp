@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "stoker/runtime/state/consumer_state.h"
+
 namespace stoker::detail {
 
 SinkStage::SinkStage(QueueState& input, std::function<AnyElement()> take,
@@ -126,10 +128,10 @@ void SinkStage::end(std::exception_ptr error) {
   graph_->wake_consumers();
 }
 
-// False if the deadline came first.
+// Returns false if the deadline came first.
 bool SinkStage::await(Consumer& consumer, Graph::Lock& lock, Deadline deadline) {
   const auto served = [&] { return ended_ || !consumer.queue.empty(); };
-  // A job would make it miss its deadline, or hold up the next step of a crew.
+  // A job would make it miss its deadline, or hold up the next step of the replicas.
   const bool may_work = !deadline.firm && consumers_.size() == 1 && !input_->on_demand;
   while (true) {
     const std::uint64_t dealt_before = dealt_.next;
@@ -154,7 +156,7 @@ AnyElement SinkStage::hand_over(Consumer& consumer) {
   for (const Consumer& other : consumers_) {
     if (!other.queue.empty()) oldest = std::min(oldest, other.queue.front().ordinal);
   }
-  graph_->forget(oldest);
+  graph_->trim(oldest);
   return std::move(dealt.element);
 }
 
@@ -238,24 +240,17 @@ std::string SinkStage::save_position(std::size_t unread) {
   owed_to.insert(owed_to.end(), owed_to_.begin(), owed_to_.end());
 
   StateWriter state;
-  state.section("consumers");
-  state.number("skipped", position.skipped);
-  state.number("count", consumers_.size());
-  state.number("turn", turn_);
-  state.numbers("owed_to", owed_to);
+  ConsumerState{position.skipped, consumers_.size(), turn_, std::move(owed_to)}.save(state);
   return graph_->save(std::move(progress), std::move(state));
 }
 
 void SinkStage::restore(StateReader& state) {
-  state.section("consumers");
-  settled_.skipped = dealt_.skipped = state.number("skipped");
-  const std::uint64_t count = state.number("count");
-  const std::uint64_t turn = state.number("turn");
-  const std::vector<std::uint64_t> owed_to = state.numbers("owed_to");
-  StateReader::require(turn < count && (owed_to.empty() || std::ranges::max(owed_to) < count));
-  if (count != consumers_.size()) return;  // What is owed is dealt afresh.
-  turn_ = turn;
-  owed_to_.assign(owed_to.begin(), owed_to.end());
+  ConsumerState saved;
+  saved.restore(state);
+  settled_.skipped = dealt_.skipped = saved.skipped;
+  if (saved.count != consumers_.size()) return;  // What is owed is dealt afresh.
+  turn_ = saved.turn;
+  owed_to_.assign(saved.owed_to.begin(), saved.owed_to.end());
 }
 
 Statistics SinkStage::statistics() {

@@ -38,7 +38,7 @@ class SinkStage final : public Stage {
   Statistics statistics();
 
  private:
-  /// Ends an endless run whose records are all bad, and too few to pass `max_errors`.
+  /// This limit ends an endless run whose records are all bad, and too few to pass `max_errors`.
   static constexpr std::uint64_t most_repeats = 4096;
 
   /// The progress of the input, and the count of skipped records, just after a value.
@@ -81,10 +81,10 @@ class SinkStage final : public Stage {
 
   std::vector<Consumer> consumers_;
   std::size_t turn_ = 0;
-  std::deque<std::uint64_t> owed_to_;  // After restoring: who had not yet taken which value.
+  std::deque<std::uint64_t> owed_to_;  // A restored run deals its first values to these consumers.
   Position dealt_;
   Position settled_;
-  std::deque<Position> history_;  // Before each of the last deliveries.
+  std::deque<Position> history_;  // The position before each of the last deliveries.
   std::uint64_t delivered_ = 0;
   std::set<Identity> bad_records_;
   std::uint64_t repeats_in_a_row_ = 0;

@@ -79,7 +79,9 @@ void SourceOrder::restore(StateReader& state) {
 
 // The other data may be of the other kind, so this reads what either kind of source writes.
 std::optional<std::uint64_t> SourceOrder::epoch_of_other(StateReader state) const {
-  const bool indexed = state.text("section") == "index";
+  const std::string section = state.text("section");
+  const bool indexed = section == "index";
+  if (!indexed && section != "files") return 0;  // The parts of a junction have no common epoch.
   const SavedData saved = read_data(state);
   const bool size_fits = has_size_ ? saved.size == size_ : indexed;
   if (source_->is_same_data(saved.fingerprint) && size_fits && !is_rewritten(saved))

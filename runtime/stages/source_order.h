@@ -19,7 +19,7 @@ class SourceOrder {
   /// The source must outlive it. Without a `size`, `set_size` must precede `at`.
   SourceOrder(const Source& source, std::optional<std::uint64_t> size, const Settings& settings);
 
-  /// Until it has been set, that of a restored state, or else 0.
+  /// Before `set_size`, this is the size that a restored state had, or else 0.
   std::uint64_t size() const noexcept { return size_; }
   /// Throws StateMismatch if a restored state had another.
   void set_size(std::uint64_t size);
@@ -27,7 +27,7 @@ class SourceOrder {
   /// What stands at `position` in `epoch`.
   std::uint64_t at(std::uint64_t epoch, std::uint64_t position);
 
-  /// For a source whose epochs differ in size. The saved size stays.
+  /// Sets the size of one epoch, where epochs differ. The size that a state records is unchanged.
   void resize(std::uint64_t size);
 
   void save(StateWriter& state) const;
@@ -60,7 +60,7 @@ class SourceOrder {
   bool shuffled_ = false;
   std::string shuffle_setting_;
   std::uint64_t epoch_ = 0;
-  std::optional<Permutation> permutation_;  // Of `epoch_`.
+  std::optional<Permutation> permutation_;  // The order of `epoch_`.
 };
 
 }  // namespace stoker::detail

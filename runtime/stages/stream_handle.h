@@ -24,7 +24,7 @@ std::chrono::steady_clock::time_point deadline_after(std::chrono::duration<Rep, 
   return std::chrono::steady_clock::now() + std::chrono::ceil<std::chrono::nanoseconds>(cut);
 }
 
-/// One element on its way out, with its type erased.
+/// An element that is being delivered, with its type erased.
 struct AnyElement {
   std::shared_ptr<void> storage;
   void* value = nullptr;  // Null for a failure.
@@ -47,7 +47,7 @@ class Graph;
 class SinkStage;
 
 /// One consumer's hold on a running graph: a Stream without its type. The last one shuts it down.
-/// In a forked child it only throws, and leaves the graph as it lies.
+/// In a forked child it only throws, and never touches the graph.
 class StreamHandle {
  public:
   /// `owner` shuts the graph down when its last copy goes.

@@ -42,7 +42,7 @@ Progress BatchPositionLog::save(const Progress& output) const {
   return input;
 }
 
-std::uint64_t BatchPositionLog::forget(std::uint64_t ordinal) {
+std::uint64_t BatchPositionLog::trim(std::uint64_t ordinal) {
   for (std::size_t i = 0; first_output_ + i < ordinal;) {
     if (entries_[i++].failed) continue;
     first_input_ = entries_[i - 1].end;

@@ -25,7 +25,7 @@ class BatchPositionLog {
 
   void add(const Entry& entry) { entries_.push_back(entry); }
   Progress save(const Progress& output) const;
-  std::uint64_t forget(std::uint64_t ordinal);
+  std::uint64_t trim(std::uint64_t ordinal);
 
  private:
   void append_rows(std::size_t index, Progress& input) const;

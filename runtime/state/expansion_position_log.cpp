@@ -52,7 +52,7 @@ void ExpansionPositionLog::restore(StateReader& state) {
   }
 }
 
-std::uint64_t ExpansionPositionLog::forget(std::uint64_t ordinal) {
+std::uint64_t ExpansionPositionLog::trim(std::uint64_t ordinal) {
   while (first_output_ < ordinal && first_output_ + counts_.front() <= ordinal) {
     first_output_ += counts_.front();
     counts_.pop_front();

@@ -25,7 +25,7 @@ class ExpansionPositionLog {
 
   Progress save(const Progress& output, StateWriter& state) const;
   void restore(StateReader& state);
-  std::uint64_t forget(std::uint64_t ordinal);
+  std::uint64_t trim(std::uint64_t ordinal);
 
  private:
   std::deque<std::uint64_t> counts_;

@@ -11,7 +11,8 @@ namespace stoker::detail {
 
 /// How far one open file has been taken.
 struct FileCursor {
-  /// As an offset: the file ended in an error. As a position: the slot holds no file.
+  /// As an offset, this means that the file ended in an error. As a position, it means that the
+  /// slot holds no file.
   static constexpr std::uint64_t none = std::numeric_limits<std::uint64_t>::max();
 
   std::uint64_t position = none;  // In its epoch's order of the files.

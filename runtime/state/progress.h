@@ -19,9 +19,9 @@ struct Progress {
   std::vector<std::uint64_t> pending;  // Ascending.
 
   std::uint64_t oldest() const noexcept { return pending.empty() ? next : pending.front(); }
-  /// Says the same with the lowest `next`, so that it speaks only of elements that exist: a window
-  /// that was just restored counts some as pending that have yet to be made again.
-  void trim() noexcept {
+  /// Describes the same set with the lowest `next`, so that it names only elements that exist. A
+  /// window that was just restored counts some as pending that have yet to be made again.
+  void normalize() noexcept {
     for (; !pending.empty() && pending.back() + 1 == next; pending.pop_back()) --next;
   }
   /// The ordinal that an element which is still to come will have after restoring.

@@ -63,7 +63,7 @@ void ShufflePositionLog::restore(StateReader& state) {
   window_.resume(std::move(window), epoch, draws);
 }
 
-std::uint64_t ShufflePositionLog::forget(std::uint64_t ordinal) {
+std::uint64_t ShufflePositionLog::trim(std::uint64_t ordinal) {
   while (outputs_ < ordinal) step();
   if (outputs_ >= renew_at_) {
     oldest_input_ = inputs_;

@@ -29,10 +29,10 @@ class ShufflePositionLog {
 
   Progress save(const Progress& output, StateWriter& state) const;
   void restore(StateReader& state);
-  std::uint64_t forget(std::uint64_t ordinal);
+  std::uint64_t trim(std::uint64_t ordinal);
 
-  /// Just after `restore`: the first inputs are these, which had been drawn and go out again, and
-  /// the window's.
+  /// The first inputs after `restore` are those that had been drawn and must go out again, and
+  /// those that the window held. These two say which is which.
   const std::deque<std::uint64_t>& resent() const noexcept { return resent_; }
   const Window<std::uint64_t>& window() const noexcept { return window_; }
 
@@ -46,7 +46,7 @@ class ShufflePositionLog {
   std::uint64_t input_end_ = std::numeric_limits<std::uint64_t>::max();
   std::uint64_t inputs_ = 0;
   std::uint64_t outputs_ = 0;
-  std::uint64_t oldest_input_ = 0;  // A lower bound, renewed once a window's length.
+  std::uint64_t oldest_input_ = 0;  // A lower bound, which is renewed once in a window's length.
   std::uint64_t renew_at_ = 0;
 };
 

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "stoker/runtime/random.h"
-#include "stoker/runtime/scheduler/chunk.h"
 
 namespace stoker::detail {
 
@@ -52,11 +51,13 @@ class Window {
   std::uint64_t draws() const noexcept { return draws_; }
 
  private:
-  // The window's size seldom changes, so the place of a later draw is as good as known.
+  // The window's size seldom changes, so the place of a later draw can be predicted.
   void load_ahead() const noexcept {
     Random later = random_;
     later.discard(15);
-    prefetch<Item>(items_, later.below(items_.size()));
+    const auto* bytes = reinterpret_cast<const char*>(&items_[later.below(items_.size())]);
+    __builtin_prefetch(bytes);
+    __builtin_prefetch(bytes + sizeof(Item) - 1);
   }
 
   void begin(std::uint64_t epoch) noexcept {

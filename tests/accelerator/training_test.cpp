@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "stoker/runtime/trace.h"
+#include "stoker/tools/trace/trace_json.h"
 #include "stoker/trainer/process.h"
 #include "tests/accelerator/accelerator.h"
 #include "tests/support/files.h"
@@ -178,7 +179,7 @@ TEST_F(Training, ATraceHasTheDevicesOwnRows) {
   const Placement placement = on_gpus({0});
   finish({*classifier(), flow_of(noisy_batches(2)), {.trace = trace}, descent_on(placement)});
   std::string file;
-  trace->write_to([&](std::string_view piece) { file += piece; });
+  write_trace(*trace, [&](std::string_view piece) { file += piece; });
   const std::string row = detail::open_gpu(0).str() + ", clone 0";
   EXPECT_THAT(file, HasSubstr(row + "\""));
   EXPECT_THAT(file, HasSubstr(row + ", uploads"));

@@ -9,8 +9,8 @@
 
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/lc0/chunk_catalog.h"
+#include "stoker/runtime/combine.h"
 #include "stoker/runtime/stages/bucket_stage.h"
-#include "stoker/runtime/stages/mix_stage.h"
 #include "tests/fuzz/rig.h"
 #include "tests/fuzz/targets.h"
 #include "tests/pipeline/lc0/chunks.h"
@@ -114,10 +114,10 @@ Flow<Number> chess(bool watch) {
 }
 
 Flow<Number> mixture() {
-  std::vector<detail::MixPart<Number>> parts;
+  std::vector<WeightedFlow<Number>> parts;
   parts.push_back({from_values(testing::up_to(7), few_epochs).shuffle(), 3});
   parts.push_back({from_values(testing::up_to(3), few_epochs), 1});
-  return batched(detail::blend(std::move(parts), 25, /*never_ends=*/false));
+  return batched(mix_by_weight(std::move(parts), 25));
 }
 
 constexpr std::array<Flow<Number> (*)(), 8> pipelines{shuffled_files,

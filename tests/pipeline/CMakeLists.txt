@@ -2,6 +2,10 @@ stoker_test(pipeline_test SOURCES batches_test.cpp division_test.cpp formats_tes
   LIBRARIES stoker::pipeline nlohmann_json::nlohmann_json PkgConfig::zstd ZLIB::ZLIB rapidcheck)
 stoker_property_cases(pipeline_test 60)
 
+stoker_test(combining_test SOURCES combining_test.cpp
+  LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB rapidcheck)
+stoker_property_cases(combining_test 30)
+
 stoker_test(input_test SOURCES holdout_test.cpp raw_pixels_test.cpp
   LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB)
 

@@ -1,13 +1,16 @@
 #include <chrono>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <thread>
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
+#include "stoker/runtime/combine.h"
 #include "stoker/tools/trace/trace_file.h"
+#include "stoker/tools/trace/trace_json.h"
 #include "tests/runtime/numbers.h"
 #include "tests/support/files.h"
 
@@ -30,7 +33,7 @@ std::vector<nlohmann::json> events_in(const std::string& file, const std::string
 
 std::vector<std::string> span_names(const Trace& trace) {
   std::string file;
-  trace.write_to([&](std::string_view piece) { file += piece; });
+  write_trace(trace, [&](std::string_view piece) { file += piece; });
   std::vector<std::string> names;
   for (const nlohmann::json& span : events_in(file, "X")) names.push_back(span["name"]);
   return names;
@@ -72,6 +75,33 @@ TEST(Trace, HasEachStagesTasksNestedOnTheirThreadsAndTheQueuesDepths) {
   EXPECT_THAT(events_in(json, "C").at(0)["name"], "queue after 1_read");
 }
 
+// Runs a concat of some parts, and returns the names of its events of one phase.
+std::set<std::string> names_in_concat(std::size_t count, const std::string& phase) {
+  std::vector<Flow<Number>> parts;
+  parts.reserve(count);
+  for (std::size_t i = 0; i < count; ++i) parts.push_back(number_files({{5}}));
+  const auto trace = std::make_shared<Trace>(TraceOptions{.duration = 1h});
+  collect(concat(std::move(parts)), {.trace = trace});
+  std::string file;
+  write_trace(*trace, [&](std::string_view piece) { file += piece; });
+  std::set<std::string> names;
+  for (const nlohmann::json& event : events_in(file, phase))
+    names.insert(event["name"].get<std::string>());
+  return names;
+}
+
+TEST(Trace, NamesThePartOfEachTask) {
+  EXPECT_THAT(names_in_concat(2, "X"),
+              ElementsAre("concat", "interleave (part 0)", "interleave (part 1)", "next",
+                          "read (part 0)", "read (part 1)"));
+}
+
+TEST(Trace, SumsTheQueuesOfManyParts) {
+  EXPECT_THAT(names_in_concat(20, "C"),
+              ElementsAre("queue after 1_read (all parts)", "queue after 2_interleave (all parts)",
+                          "queue after 3_concat"));
+}
+
 TEST(Trace, KeepsWhatTouchesItsWindowUpToItsLimit) {
   Trace trace({.start = 1h, .duration = 1h, .max_events = 3});
   trace.start_clock();
@@ -81,7 +111,7 @@ TEST(Trace, KeepsWhatTouchesItsWindowUpToItsLimit) {
   trace.add({"into", now + 59min, now + 61min});
   for (const char* name : {"\"quoted\\\n", "\xFF", "one too many"})
     trace.add({name, now + 70min, now + 71min});
-  EXPECT_THAT(span_names(trace), ElementsAre("into", "\"quoted\\ ", "\uFFFD"));
+  EXPECT_THAT(span_names(trace), ElementsAre("into", "\"quoted\\\n", "\uFFFD"));
 }
 
 TEST(TraceFile, ComesEarlyAndGainsASpanThatOutlastsItsWindow) {

@@ -1,6 +1,6 @@
 stoker_test(runtime_test
-  SOURCES basics_test.cpp failures_test.cpp flow_test.cpp guarantees_test.cpp scheduling_test.cpp
-          shared_cores_test.cpp
+  SOURCES basics_test.cpp combine_test.cpp designs.cpp failures_test.cpp flow_test.cpp
+          guarantees_test.cpp scheduling_test.cpp shared_cores_test.cpp ../support/watchdog.cpp
   LIBRARIES stoker::runtime TBB::tbb rapidcheck)
 stoker_property_cases(runtime_test 100)
 

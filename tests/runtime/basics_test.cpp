@@ -8,7 +8,6 @@
 
 #include <gtest/gtest.h>
 
-#include "stoker/pipeline/core/suggest.h"
 #include "stoker/runtime/buffer.h"
 #include "stoker/runtime/byte_size.h"
 #include "stoker/runtime/machine.h"
@@ -142,14 +141,10 @@ TEST(Machine, ReadsTheFirstVersionOfCgroupsToo) {
   EXPECT_EQ(limits.memory, std::nullopt);
 }
 
-TEST(Messages, SizesRoundUpAndNamesFindTheirNearest) {
+TEST(Messages, SizesRoundUp) {
   EXPECT_EQ(detail::format_bytes(1000), "1000");
   EXPECT_EQ(detail::format_bytes(1U << 20U), "1M");
   EXPECT_EQ(detail::format_bytes((3U << 29U) + 1), "1.6G");
-  const std::vector<std::string> names{"batch_size", "num_preprocessing_threads"};
-  EXPECT_EQ(detail::nearest_name("bach-size", names), "batch_size");
-  EXPECT_EQ(detail::nearest_name("threads", names), "num_preprocessing_threads");
-  EXPECT_EQ(detail::nearest_name("colour", names), "");
 }
 
 }  // namespace

@@ -7,6 +7,8 @@
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
+#include "stoker/tools/trace/trace_json.h"
+
 namespace stoker::testing {
 namespace {
 
@@ -49,7 +51,7 @@ TEST(Timeline, TakesADevicesTimesOnceItHasThemAndSurvivesItsFailure) {
   EXPECT_EQ(done, 2);
 
   std::string file;
-  trace.write_to([&](std::string_view piece) { file += piece; });
+  write_trace(trace, [&](std::string_view piece) { file += piece; });
   EXPECT_EQ(trace.size(), 3);  // Two are the host's.
   const nlohmann::json on_device = nlohmann::json::parse(file)["traceEvents"].back();
   EXPECT_EQ(on_device["name"], "copy");

@@ -87,7 +87,7 @@ detail::SerialWork detail::serial_work(const Benchmark& benchmark) {
         (stage.busy_seconds - stage.blocked_seconds) / static_cast<double>(stage.max_concurrency);
     if (own <= seconds) continue;
     seconds = own;
-    part = stage.name;
+    part = full_name(stage);
   }
   return {part, seconds / static_cast<double>(std::max<std::uint64_t>(benchmark.samples, 1)),
           benchmark.cpu_seconds / std::max(seconds, 1e-9)};

@@ -10,6 +10,8 @@ Json stages_json(const Statistics& statistics) {
   Json stages = Json::array();
   for (const StageStatistics& stage : statistics.stages) {
     stages.push_back({{"name", stage.name},
+                      {"part", stage.part},
+                      {"inputs", stage.inputs},
                       {"concurrency", stage.concurrency},
                       {"elements", stage.elements},
                       {"busy_seconds", stage.busy_seconds},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <utility>
 #include <vector>
 
 #include <fmt/format.h>
@@ -17,6 +18,7 @@ namespace {
 struct StageMeans {
   std::uint64_t number = 0;
   std::string name;
+  std::string part;  // Such as "part 2" or "40 parts". It is empty outside the parts of a mix.
   double busy = 0;
   std::optional<double> queue_fill;
 };
@@ -37,6 +39,15 @@ std::optional<double> mean_of(const RunLog& log, const std::string& tag) {
   return std::fmax(steps > 0 ? sum / steps : curve[0].value, 0);
 }
 
+// Takes apart what `full_name` has made.
+std::pair<std::string, std::string> name_and_part(const std::string& full) {
+  const std::size_t open = full.rfind(" (");
+  if (open == std::string::npos || !full.ends_with(')')) return {full, ""};
+  const std::string part = full.substr(open + 2, full.size() - open - 3);
+  if (!part.starts_with("part ") && !part.ends_with(" parts")) return {full, ""};
+  return {full.substr(0, open), part};
+}
+
 // A run that was resumed with other flags can have had other stages before.
 std::vector<StageMeans> stages_in(const RunLog& log) {
   constexpr std::string_view prefix = "work/";
@@ -48,9 +59,9 @@ std::vector<StageMeans> stages_in(const RunLog& log) {
         curve.back().step != waits->second.back().step)
       continue;
     const std::string group = tag.substr(0, tag.rfind('/'));
-    stages.push_back({std::strtoull(tag.c_str() + prefix.size(), nullptr, 10),
-                      group.substr(group.find('_') + 1), *mean_of(log, tag),
-                      mean_of(log, group + "/queue_fill")});
+    auto [name, part] = name_and_part(group.substr(group.find('_') + 1));
+    stages.push_back({std::strtoull(tag.c_str() + prefix.size(), nullptr, 10), std::move(name),
+                      std::move(part), *mean_of(log, tag), mean_of(log, group + "/queue_fill")});
   }
   std::ranges::sort(stages, {}, &StageMeans::number);
   return stages;
@@ -87,8 +98,18 @@ std::string pipeline_picture(const RunLog& log) {
   const double waited = *mean_of(log, "wait/input");
   const StageMeans& bottleneck = bottleneck_of(stages, verdict.bottleneck, waited);
 
+  // Each part has a row, above that of the stages which it feeds.
   std::string html;
+  const StageMeans* previous = nullptr;
   for (const StageMeans& stage : stages) {
+    if (previous == nullptr || previous->part != stage.part) {
+      html += previous == nullptr ? "" : "</ol>";
+      html += stage.part.empty()
+                  ? R"(<ol class="pipeline">)"
+                  : fmt::format(R"(<ol class="pipeline part"><li class="of">{}</li>)",
+                                escaped(stage.part));
+    }
+    previous = &stage;
     const bool limits = &stage == &bottleneck;
     html += fmt::format(R"(<li class="stage{}"><b>{}</b>{:.0f}% busy{}</li>)",
                         limits ? " bottleneck" : "", escaped(stage.name), 100 * stage.busy,
@@ -102,7 +123,7 @@ std::string pipeline_picture(const RunLog& log) {
       verdict.bottleneck.empty()
           ? fmt::format("The model waited for input {:.0f}% of the time.", 100 * waited)
           : finding_of(verdict) + " " + verdict.advice;
-  return fmt::format(R"(<ol class="pipeline">{}</ol><p>{}</p>)", html, escaped(words));
+  return fmt::format("{}</ol><p>{}</p>", html, escaped(words));
 }
 
 }  // namespace stoker::detail

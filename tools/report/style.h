@@ -47,6 +47,8 @@ svg .y { text-anchor: end; dominant-baseline: middle; }
   border-radius: 50%; background: var(--run); }
 .pipeline { display: flex; flex-wrap: wrap; align-items: center; row-gap: 8px; margin: 0; padding: 0;
   list-style: none; font-size: 13px; text-align: center; }
+.part { margin-bottom: 8px; padding-left: 10px; border-left: 3px solid var(--line); }
+.of { min-width: 72px; text-align: left; }
 .stage { min-width: 96px; padding: 6px 10px; border: 2px solid var(--line); border-radius: 8px; }
 .stage b, .stage em { display: block; color: var(--ink); font-size: 14px; font-style: normal; }
 .bottleneck { border-color: var(--alarm); }

@@ -28,23 +28,28 @@ std::vector<float> floats_in(const Array& array) {
 
 std::map<std::string, double, std::less<>> stage_scalars(const Statistics& statistics) {
   std::map<std::string, double, std::less<>> scalars;
-  for (std::size_t i = 0; i < statistics.stages.size(); ++i) {
-    const StageStatistics& stage = statistics.stages[i];
-    const std::string group = "work/" + stage_label(i, stage.name);
+  const std::vector<StageStatistics> stages = combine_parts(statistics).stages;
+  for (std::size_t i = 0; i < stages.size(); ++i) {
+    const StageStatistics& stage = stages[i];
+    const std::string group = "work/" + stage_label(i, full_name(stage));
     scalars[group + "/busy"] = stage.busy_seconds / std::max(statistics.seconds, 1e-9);
-    if (i + 1 < statistics.stages.size()) scalars[group + "/queue_fill"] = stage.queue.mean_fill;
+    if (i + 1 < stages.size()) scalars[group + "/queue_fill"] = stage.queue.mean_fill;
   }
   return scalars;
 }
 
 std::vector<GraphNode> stage_nodes(const Statistics& statistics) {
   std::vector<GraphNode> nodes;
-  for (std::size_t i = 0; i + 1 < statistics.stages.size(); ++i) {
-    const StageStatistics& stage = statistics.stages[i];
-    const std::string name = "pipeline/" + stage_label(i, stage.name);
+  const std::vector<StageStatistics> stages = combine_parts(statistics).stages;
+  for (std::size_t i = 0; i + 1 < stages.size(); ++i) {
+    const StageStatistics& stage = stages[i];
+    const std::string name = "pipeline/" + stage_label(i, full_name(stage));
+    std::vector<std::string> queues;
+    queues.reserve(stage.inputs.size());
+    for (const std::size_t input : stage.inputs) queues.push_back(nodes.at(2 * input + 1).name);
     nodes.push_back({.name = name,
                      .op = "Stage",
-                     .inputs = i == 0 ? std::vector<std::string>() : std::vector{nodes.back().name},
+                     .inputs = std::move(queues),
                      .attributes = {{"concurrency", std::to_string(stage.concurrency)}}});
     nodes.push_back({.name = name + "_queue",
                      .op = "Queue",

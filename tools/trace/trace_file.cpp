@@ -4,6 +4,7 @@
 
 #include "stoker/pipeline/io/atomic_file.h"
 #include "stoker/runtime/error.h"
+#include "stoker/tools/trace/trace_json.h"
 
 namespace stoker {
 namespace {
@@ -24,7 +25,7 @@ void keep_written(const std::shared_ptr<Trace>& trace, const std::filesystem::pa
     if (trace->size() == written || !(last || has_settled(*trace))) continue;
     written = trace->size();
     if (!file) file = std::make_unique<detail::AtomicFile>(path);
-    trace->write_to([&](std::string_view piece) { file->write(piece); });
+    write_trace(*trace, [&](std::string_view piece) { file->write(piece); });
     std::exchange(file, nullptr)->commit();
   }
   if (written == 0)

@@ -1,7 +1,6 @@
 #include "stoker/pipeline/verdict.h"
 
 #include <algorithm>
-#include <span>
 #include <vector>
 
 #include <fmt/format.h>
@@ -39,12 +38,12 @@ class Judge {
       : input_(&input),
         options_(&input.options),
         statistics_(&statistics),
-        stages_(statistics.stages),
+        stages_(combine_parts(statistics, /*most_parts=*/0).stages),
         seconds_(std::max(statistics.seconds, 1e-9)) {
     for (const StageStatistics& stage : stages_) cores_used_ += cpu_seconds(stage) / seconds_;
     if (stages_.empty() || stages_.back().name != "clones") return;
     clones_share_ = cpu_seconds(stages_.back()) / seconds_ / std::max(cores_used_, 1e-9);
-    stages_ = stages_.first(stages_.size() - 1);
+    stages_.pop_back();
   }
 
   Verdict judge(const ConsumerWaits& waits) const {
@@ -122,20 +121,10 @@ class Judge {
             advice + "."};
   }
 
-  // Its parts are pipelines of their own, whose stages the statistics do not have.
-  Verdict mixing(const StageStatistics& stage) const {
-    Verdict verdict = reading();
-    verdict.evidence =
-        fmt::format("The mixture drew on its sources {} of the time.", percent(load(stage)));
-    verdict.advice = "Run stoker bench on each --data alone, to see what limits it.";
-    return verdict;
-  }
-
   Verdict of_work(const StageStatistics& stage) const {
-    if (stage.name == "blend") return mixing(stage);
     Verdict verdict = reads(stage) ? reading() : transforming(stage);
     verdict.evidence.insert(
-        0, fmt::format("'{}' did {} of the work, and {}.", stage.name,
+        0, fmt::format("'{}' did {} of the work, and {}.", full_name(stage),
                        percent(cpu_seconds(stage) / seconds_ / std::max(cores_used_, 1e-9)),
                        use_of_cores()));
     if (cores_are_full()) return verdict;
@@ -228,7 +217,7 @@ class Judge {
   const Input* input_;
   const InputOptions* options_;
   const Statistics* statistics_;
-  std::span<const StageStatistics> stages_;  // The pipeline's, so without a trainer's clones.
+  std::vector<StageStatistics> stages_;  // A trainer's clones are left out.
   double seconds_;
   double cores_used_ = 0;
   double clones_share_ = 0;  // Of that.

@@ -157,8 +157,8 @@ Flow<Batch> mixed(Flow<Batch> batches, const MixOptions& options, const Output& 
   // Left to itself, the queue in front of a map holds two elements for each core.
   core::Chain<Batch> chain = core::chain_of(std::move(batches).prefetch(2));
   auto stage = std::make_unique<core::MapStage<Batch, Batch, Mixer>>(
-      chain.link(), Mixer(options, output, num_clones),
-      MapOptions{.concurrency = concurrency, .name = "mix"}, core::Outputs::exactly_one, 0);
+      chain.last_queue(), Mixer(options, output, num_clones),
+      MapOptions{.concurrency = concurrency, .name = "mixup"}, core::Outputs::exactly_one, 0);
   stage->traits.weight = 6;  // As the batch stage's, since its queue holds batches too.
   core::StageQueue<Batch>& last = stage->queue();
   chain.blueprint().add(std::move(stage), core::Blueprint::Role::one_to_one);

@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "stoker/pipeline/core/suggest.h"
 #include "stoker/runtime/messages/utf8.h"
 #include "tests/pipeline/reading.h"
 #include "tests/support/records.h"
@@ -70,6 +71,13 @@ TEST(Text, LinesThatEndInCrAloneAreRefusedByName) {
 
 TEST(Text, AStrayCrAmongOtherLinesIsPartOfItsLine) {
   EXPECT_THAT(lines_in("a\rb\nc\rd").payloads, ElementsAre("a\rb", "c\rd"));
+}
+
+TEST(Suggestions, FindTheNearestName) {
+  const std::vector<std::string> names{"batch_size", "num_preprocessing_threads"};
+  EXPECT_EQ(detail::nearest_name("bach-size", names), "batch_size");
+  EXPECT_EQ(detail::nearest_name("threads", names), "num_preprocessing_threads");
+  EXPECT_EQ(detail::nearest_name("colour", names), "");
 }
 
 }  // namespace

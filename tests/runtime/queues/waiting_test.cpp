@@ -1,5 +1,7 @@
 // Calls that wait: their order, and how closing, cancelling and time-outs end them.
 
+#include "tests/support/waiting.h"
+
 #include <chrono>
 #include <future>
 #include <numeric>
@@ -32,7 +34,7 @@ auto waiting(const Queue<T>& queue, Call call) {
   };
   const std::size_t before = in_line();
   auto result = std::async(std::launch::async, call);
-  while (in_line() == before) std::this_thread::yield();
+  EXPECT_TRUE(testing::eventually([&] { return in_line() != before; }));
   return result;
 }
 
