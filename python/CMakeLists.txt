@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS
   binding/calls.cpp binding/chain.cpp binding/errors.cpp binding/input.cpp binding/module.cpp
-  binding/object.cpp binding/recipe.cpp binding/running.cpp binding/value.cpp)
+  binding/object.cpp binding/operator.cpp binding/recipe.cpp binding/running.cpp binding/value.cpp)
 stoker_target(_core)
 stoker_exports(_core)
 target_compile_definitions(_core PRIVATE STOKER_VERSION="${PROJECT_VERSION}")

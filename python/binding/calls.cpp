@@ -4,7 +4,9 @@
 #include <chrono>
 #include <utility>
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
 
 #include "stoker/python/binding/errors.h"
@@ -42,6 +44,12 @@ class Job {
     for (const nb::handle output : outputs) outcome.outputs.push_back(from_python(output));
     bytes_ += byte_size(outcome.outputs);
     request_->values.at(index) = {std::move(outcome)};
+  }
+
+  bool flushes() const { return request_->flushes; }
+  std::optional<std::string> restored() const { return channel_->restored; }
+  void note_state(std::size_t index, std::optional<std::string> saved) {
+    std::get<Value::Outcome>(request_->values.at(index).content).saved = std::move(saved);
   }
 
   void fail(std::size_t index, nb::handle raised) {
@@ -105,12 +113,12 @@ void Channel::close() {
   posted_.notify_all();
 }
 
-Calls::Calls(const std::shared_ptr<Channel>& channel, bool makes_parts)
-    : channel_(channel.get(), [channel](Channel* /*same*/) { channel->close(); }),
-      makes_parts_(makes_parts) {}
+std::shared_ptr<Channel> closed_with_last_copy(const std::shared_ptr<Channel>& channel) {
+  return {channel.get(), [channel](Channel* /*same*/) { channel->close(); }};
+}
 
-detail::Prepared Calls::prepare(detail::Slices<Value>& inputs, std::uint64_t key,
-                                std::size_t most_bytes, const std::stop_token& stop) const {
+detail::Prepared ask_python(Channel& channel, detail::Slices<Value>& inputs, Request settings,
+                            bool one_epoch, const std::stop_token& stop) {
   struct Place {
     Value* value;
     std::size_t index;
@@ -118,11 +126,15 @@ detail::Prepared Calls::prepare(detail::Slices<Value>& inputs, std::uint64_t key
   const auto answered = [](const Value& value) {
     return std::holds_alternative<Value::Outcome>(value.content);
   };
-  const auto request = std::make_shared<Request>(Request{.key = key, .most_bytes = most_bytes});
+  const auto request = std::make_shared<Request>(std::move(settings));
   std::vector<Place> places;
   std::size_t count = 0;
+  bool epoch_ended = false;
   for (const detail::Slice<Value>& slice : inputs.parts) {
     for (detail::Element<Value>& element : slice.elements) {
+      epoch_ended |=
+          one_epoch && element.identity.epoch != inputs.parts[0].elements[0].identity.epoch;
+      if (epoch_ended) break;
       // What an earlier job had no room for may have its outcome already.
       if (Value* const value = element.value(); value != nullptr && !answered(*value)) {
         places.push_back({value, count});
@@ -132,7 +144,8 @@ detail::Prepared Calls::prepare(detail::Slices<Value>& inputs, std::uint64_t key
       ++count;
     }
   }
-  if (places.empty() || !channel_->post_and_wait(request, stop)) return {};
+  if (places.empty()) return {.inputs = std::max<std::size_t>(count, 1)};
+  if (!channel.post_and_wait(request, stop)) return {};
   for (std::size_t i = 0; i < places.size(); ++i) {
     *places[i].value = std::move(request->values[i]);
     if (!answered(*places[i].value)) count = std::min(count, places[i].index);
@@ -140,12 +153,25 @@ detail::Prepared Calls::prepare(detail::Slices<Value>& inputs, std::uint64_t key
   return {.inputs = std::max<std::size_t>(count, 1), .seconds = request->seconds};
 }
 
-void Calls::operator()(Value&& value, detail::Chunk<Value>& out, Context& context) const {
-  auto* const outcome = std::get_if<Value::Outcome>(&value.content);
+Value::Outcome& outcome_of(Value& answer) {
+  auto* const outcome = std::get_if<Value::Outcome>(&answer.content);
   if (outcome == nullptr) throw Error("a Python stage's thread ended before it had answered");
   if (outcome->error) std::rethrow_exception(outcome->error);
+  return *outcome;
+}
+
+Calls::Calls(const std::shared_ptr<Channel>& channel, bool makes_parts)
+    : channel_(closed_with_last_copy(channel)), makes_parts_(makes_parts) {}
+
+detail::Prepared Calls::prepare(detail::Slices<Value>& inputs, std::uint64_t key,
+                                std::size_t most_bytes, const std::stop_token& stop) const {
+  return ask_python(*channel_, inputs, {.key = key, .most_bytes = most_bytes}, /*one_epoch=*/false,
+                    stop);
+}
+
+void Calls::operator()(Value&& value, detail::Chunk<Value>& out, Context& context) const {
   Emitter<Value> emitter(out, context.identity());
-  for (Value& output : outcome->outputs) {
+  for (Value& output : outcome_of(value).outputs) {
     if (makes_parts_) {
       emitter.emit(std::move(output));
     } else {
@@ -160,6 +186,9 @@ void bind_calls(nb::module_& module) {
       .def("take", &Job::take)
       .def("context", &Job::context)
       .def("answer", &Job::answer)
+      .def("flushes", &Job::flushes)
+      .def("restored", &Job::restored)
+      .def("note_state", &Job::note_state, nb::arg(), nb::arg().none())
       .def("fail", &Job::fail)
       .def("finish", &Job::finish);
   nb::class_<Channel>(module, "Channel").def("next_job", next_job);

@@ -6,7 +6,9 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <stop_token>
+#include <string>
 #include <vector>
 
 #include "stoker/python/binding/value.h"
@@ -20,6 +22,8 @@ struct Request {
   std::vector<Identity> identities;
   std::uint64_t key = 0;
   std::size_t most_bytes = 0;
+  /// It asks an operator to flush, and its one value is only a place for the outcome.
+  bool flushes = false;
   double seconds = 0;
   bool done = false;
 };
@@ -38,6 +42,9 @@ class Channel {
   void close();
   bool closed() const noexcept { return closed_; }
 
+  /// The state from which an operator goes on. It is set before the first request, if at all.
+  std::optional<std::string> restored;
+
  private:
   std::mutex mutex_;
   std::condition_variable posted_;
@@ -45,6 +52,16 @@ class Channel {
   std::deque<std::shared_ptr<Request>> requests_;
   std::atomic<bool> closed_ = false;
 };
+
+/// Returns a handle that closes the channel when its last copy is destroyed.
+std::shared_ptr<Channel> closed_with_last_copy(const std::shared_ptr<Channel>& channel);
+
+/// Has a Python thread turn the first of a job's inputs into outcomes, in their places. With
+/// `one_epoch`, it stops where the epoch changes.
+detail::Prepared ask_python(Channel& channel, detail::Slices<Value>& inputs, Request settings,
+                            bool one_epoch, const std::stop_token& stop);
+/// Throws the error that Python has answered with, if any.
+Value::Outcome& outcome_of(Value& answer);
 
 /// The body of a MapStage whose function is Python's. A whole job crosses at once, since each visit
 /// can wait milliseconds for the GIL. The channel closes with it.

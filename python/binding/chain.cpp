@@ -1,5 +1,6 @@
 #include "stoker/python/binding/chain.h"
 
+#include <algorithm>
 #include <chrono>
 #include <memory>
 #include <optional>
@@ -17,8 +18,11 @@
 #include "stoker/python/binding/calls.h"
 #include "stoker/python/binding/errors.h"
 #include "stoker/python/binding/input.h"
+#include "stoker/python/binding/operator.h"
 #include "stoker/python/binding/running.h"
+#include "stoker/runtime/combine.h"
 #include "stoker/runtime/live_queue.h"
+#include "stoker/runtime/sampler.h"
 #include "stoker/runtime/sources.h"
 
 namespace stoker::python {
@@ -101,6 +105,60 @@ Dataset as_records(Flow<Value> values, const std::string& encoding, Shape shape,
   return from_records(records_of(std::move(values)), std::move(info));
 }
 
+// Junctions
+
+bool are_datasets(const std::vector<Chain*>& chains) {
+  return std::ranges::all_of(
+      chains, [](const Chain* chain) { return std::holds_alternative<Dataset>(chain->end); });
+}
+
+template <class Part>
+std::vector<Part> take_all(const std::vector<Chain*>& chains, Part (*take_one)(Chain&)) {
+  std::vector<Part> parts;
+  parts.reserve(chains.size());
+  for (Chain* chain : chains) parts.push_back(take_one(*chain));
+  return parts;
+}
+
+// A part with a cache has fixed the memory budget, which is now that of the whole.
+template <class End>
+Chain joined(End end, const std::vector<Chain*>& chains) {
+  Chain whole{std::move(end)};
+  for (const Chain* chain : chains)
+    whole.run.memory_budget = std::max(whole.run.memory_budget, chain->run.memory_budget);
+  return whole;
+}
+
+template <class Weighted, class Part>
+auto mix_parts(std::vector<Part> parts, const std::vector<double>& weights, std::uint64_t length) {
+  std::vector<Weighted> weighted;
+  weighted.reserve(parts.size());
+  for (Part& part : parts) weighted.push_back({std::move(part), weights.at(weighted.size())});
+  return mix_by_weight(std::move(weighted), length);
+}
+
+Chain mix_chains(const std::vector<Chain*>& chains, const std::vector<double>& weights,
+                 std::uint64_t length) {
+  if (are_datasets(chains))
+    return joined(mix_parts<WeightedDataset>(take_all(chains, take<Dataset>), weights, length),
+                  chains);
+  return joined(mix_parts<WeightedFlow<Value>>(take_all(chains, take_values), weights, length),
+                chains);
+}
+
+Chain concat_chains(const std::vector<Chain*>& chains) {
+  return are_datasets(chains) ? joined(concat(take_all(chains, take<Dataset>)), chains)
+                              : joined(concat(take_all(chains, take_values)), chains);
+}
+
+Chain zip_chains(const std::vector<Chain*>& chains) {
+  const auto as_tuple = [](std::vector<Value> row) {
+    const std::size_t bytes = byte_size(row);
+    return Value{Value::List{std::move(row), /*is_tuple=*/true}, bytes};
+  };
+  return joined(convert(zip(take_all(chains, take_values)), as_tuple, "to_python"), chains);
+}
+
 // Stages
 
 Flow<Value> with_calls(Flow<Value> flow, const std::shared_ptr<Channel>& channel,
@@ -126,6 +184,16 @@ std::shared_ptr<Channel> call(Chain& chain, const std::string& verb, std::size_t
   } else {
     chain.end = with_calls(take_values(chain), channel, verb, options);
   }
+  return channel;
+}
+
+std::shared_ptr<Channel> through(Chain& chain, bool can_save, const std::string& name) {
+  auto channel = std::make_shared<Channel>();
+  detail::Chain<Value> values = detail::chain_of(take_values(chain));
+  const bool spans_epochs = values.blueprint().has_mixed_epochs();
+  chain.end = Flow<Value>(std::move(values))
+                  .through(std::make_shared<PythonOperator>(channel, can_save, spans_epochs),
+                           {.execution = Execution::blocking, .name = name});
   return channel;
 }
 
@@ -184,6 +252,14 @@ void shuffle(Chain& chain, std::size_t capacity, std::size_t minimum,
   } else {
     chain.end = take_values(chain).shuffle(options);
   }
+}
+
+void sample(Chain& chain, std::optional<std::vector<double>> weights, std::uint64_t repeats,
+            std::optional<std::uint64_t> seed) {
+  const Unlocked unlocked;
+  std::shared_ptr<const Sampler> sampler = weights ? weighted(std::move(*weights)) : nullptr;
+  if (repeats > 1 || !sampler) sampler = repeated(repeats, std::move(sampler));
+  chain.end = take<Dataset>(chain).sample(std::move(sampler), seed);
 }
 
 // With no specification, the records as they are stored.
@@ -249,13 +325,9 @@ void bind_sources(nb::module_& module) {
                         std::size_t readers) {
     return Chain{Dataset(data.catalog, {epochs, interleave, readers})};
   });
-  module.def("mix_by_weight", [](const std::vector<Chain*>& chains,
-                                 const std::vector<double>& weights, std::uint64_t length) {
-    std::vector<WeightedDataset> parts;
-    parts.reserve(chains.size());
-    for (Chain* chain : chains) parts.push_back({take<Dataset>(*chain), weights.at(parts.size())});
-    return Chain{mix_by_weight(std::move(parts), length)};
-  });
+  module.def("mix_by_weight", mix_chains);
+  module.def("concat", concat_chains);
+  module.def("zip", zip_chains);
   module.def("indices", [](std::uint64_t size, std::uint64_t epochs) {
     return Chain{from_index(std::make_shared<Indices>(size),
                             {.num_epochs = epochs, .execution = Execution::compute})};
@@ -278,6 +350,7 @@ void bind_chain(nb::module_& module) {
             chain.end = take<Dataset>(chain).shuffle_globally(seed);
           },
           nb::arg().none())
+      .def("sample", sample, nb::arg().none(), nb::arg(), nb::arg().none())
       .def("features", add_features, nb::arg(), nb::arg().none(), nb::arg())
       .def("bucket",
            [](Chain& chain, std::vector<std::int64_t> boundaries, std::string field) {
@@ -285,6 +358,11 @@ void bind_chain(nb::module_& module) {
            })
       .def("prefetch", prefetch)
       .def("call", call)
+      .def("through", through)
+      .def("shard_files",
+           [](Chain& chain, std::size_t workers, std::size_t task) {
+             chain.end = take<Dataset>(chain).shard_files(workers, task);
+           })
       .def("cache",
            [](Chain& chain, const KeptCache& kept) {
              chain.end = take<Dataset>(chain).cache(kept.cache);

@@ -109,7 +109,7 @@ nb::object to_python(Value value) {
   if (auto* list = std::get_if<Value::List>(&value.content)) {
     nb::list items;
     for (Value& item : list->items) items.append(to_python(std::move(item)));
-    return items;
+    return list->is_tuple ? nb::object(nb::tuple(items)) : nb::object(items);
   }
   return nb::int_(std::get<std::uint64_t>(value.content));
 }

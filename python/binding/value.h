@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -26,11 +28,14 @@ struct PlacedRecord {
 struct Value {
   struct List {
     std::vector<Value> items;
+    bool is_tuple = false;
   };
   /// What a Python function made of an element, until its stage passes that on.
   struct Outcome {
     std::vector<Value> outputs;
     std::exception_ptr error;
+    /// What an operator's `save` returned after the element.
+    std::optional<std::string> saved;
   };
 
   std::size_t size_bytes() const noexcept { return sizeof(Value) + bytes; }

@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING
 
 from stoker import image
 from stoker._collate import collate
+from stoker._combine import concat, mix_by_weight
+from stoker._combine import zip as zip  # It is not in __all__, where it would hide the built-in.
 from stoker._core import Record
 from stoker._core import version as __version__
 from stoker._errors import Cancelled, ConfigError, DataError, Error, StateMismatch
 from stoker._flow import Batch, Dataset, Flow, Samples
 from stoker._loader import Loader
+from stoker._operator import Operator
 from stoker._option_types import Options
-from stoker._sources import from_iterable, from_records, from_values, mix_by_weight, read
+from stoker._sources import from_iterable, from_records, from_values, read
 from stoker._stages import Context
 from stoker._stream import Stream
 
@@ -29,6 +32,7 @@ __all__ = [
     "Error",
     "Flow",
     "Loader",
+    "Operator",
     "Options",
     "Record",
     "Samples",
@@ -36,6 +40,7 @@ __all__ = [
     "Stream",
     "__version__",
     "collate",
+    "concat",
     "from_iterable",
     "from_records",
     "from_values",

@@ -12,6 +12,7 @@ from stoker._collate import SharedCollate
 from stoker._collate import collate as stack
 from stoker._core import Recipe, Record
 from stoker._errors import ConfigError
+from stoker._operator import Operator
 from stoker._plan import Plan
 from stoker._stages import Stage
 from stoker._stream import OnSkip, Stream
@@ -81,6 +82,12 @@ class Flow(Generic[T]):
         """Replaces each element by all that `function` returns or yields for it."""
         stage = Stage("flat_map", function, with_context, name)
         return Flow(self._plan.then_call(stage, concurrency))
+
+    def through(
+        self, make: Callable[[], Operator[T, Out]], *, name: str = "operator"
+    ) -> "Flow[Out]":
+        """Adds a stage that keeps state. Each start calls `make` for a new `Operator`."""
+        return Flow(self._plan.then_operator(make, name))
 
     def shuffle(
         self, *, capacity: Auto = "auto", min_after_dequeue: int = 1024, seed: int | None = None
@@ -208,10 +215,36 @@ class Samples:
 class Dataset(Flow[Record]):
     """A flow of records, which a recipe can decode without Python."""
 
+    def shard_files(
+        self, *, worker_replicas: int | None = None, task: int | None = None
+    ) -> "Dataset":
+        """Reads only one worker's files, others in each epoch. By default the launcher says which.
+
+        Follow it with `batch`. The workers then have different numbers of batches in an epoch.
+        """
+        worker = _workers.choose(task, worker_replicas)
+        settings = (whole("worker_replicas", worker.replicas, 1), whole("task", worker.task))
+        return Dataset(self._plan.then(lambda chain: chain.shard_files(*settings)))
+
     def shuffle_globally(self, *, seed: int | None = None) -> "Dataset":
         """Permutes all the records each epoch. It must come first, on files that can seek."""
         chosen = None if seed is None else whole("seed", seed)
         return Dataset(self._plan.then(lambda chain: chain.shuffle_globally(chosen)))
+
+    def sample(
+        self, weights: Iterable[float] | None = None, *, repeats: int = 1, seed: int | None = None
+    ) -> "Dataset":
+        """Draws each epoch's records, in place of a shuffle. It needs what `shuffle_globally` does.
+
+        With `weights`, one for each record in the stored order, it draws with replacement. Each
+        draw comes `repeats` times in a row, with other random numbers each time.
+        """
+        settings = (
+            None if weights is None else [float(weight) for weight in weights],
+            whole("repeats", repeats, 1),
+            None if seed is None else whole("seed", seed),
+        )
+        return Dataset(self._plan.then(lambda chain: chain.sample(*settings)))
 
     def features(
         self, specification: str, *, recipe: Recipe | None = None, concurrency: Auto = "auto"

@@ -9,6 +9,7 @@ from typing import Any
 from stoker import _core
 from stoker._arguments import whole
 from stoker._errors import ConfigError
+from stoker._operator import Operator, OperatorStage, can_save
 from stoker._stages import Stage, serve
 from stoker._stream import OnSkip, Stream
 
@@ -32,6 +33,19 @@ class Build:
         self._stages.append(stage)
         for _ in range(concurrency):
             self.add_thread(stage.name, serve, channel, weakref.ref(stage))
+
+    def add_operator(self, make: Callable[[], Operator[Any, Any]], name: str) -> None:
+        if self.trial:  # An operator may be costly to make, and a trial has no use for one.
+            self.chain.through(True, name)
+            return
+        operator = make()
+        if not isinstance(operator, Operator):
+            raise ConfigError(f"through needs a stoker.Operator, and not {operator!r}")
+        stage = OperatorStage(operator, name)
+        self._stages.append(stage)
+        self.add_thread(
+            name, serve, self.chain.through(can_save(operator), name), weakref.ref(stage)
+        )
 
     def start(self, state: str | None, on_skip: OnSkip | None) -> Stream[Any]:
         if state is not None and not (isinstance(state, str) and state and state.isascii()):
@@ -80,6 +94,14 @@ class Plan:
         if stage.verb == "map":
             return replace(self, maps=(*self.maps, step))._tried()
         return self._then(step)
+
+    def then_operator(self, make: Callable[[], Operator[Any, Any]], name: str) -> "Plan":
+        if isinstance(make, Operator) or not callable(make):
+            raise ConfigError(
+                "each start needs an operator of its own, so through takes a function that makes "
+                "one, such as the operator's class"
+            )
+        return self._then(lambda build: build.add_operator(make, name))
 
     def _then(self, step: Step) -> "Plan":
         return Plan(self.source, (*self.steps, *self.maps, step))._tried()

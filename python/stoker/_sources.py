@@ -53,23 +53,6 @@ def read(
     return Dataset(Plan(lambda _: _core.read(found, *settings)))
 
 
-def mix_by_weight(parts: Iterable[tuple[Dataset, float]], *, length: int | None = None) -> Dataset:
-    """Draws each record from one of the data sets, by their weights. Shuffle each beforehand.
-
-    One that ends leaves the rest to the others. It ends with the last, or after `length` records.
-    """
-    pairs = list(parts)
-    if not all(isinstance(records, Dataset) for records, _ in pairs):
-        raise ConfigError("mix_by_weight takes pairs of what read gives, and a weight")
-    most = _core.endless if length is None else whole("length", length, 1)
-
-    def source(build: Build) -> _core.Chain:
-        chains = [records._plan.add_to(build) for records, _ in pairs]
-        return _core.mix_by_weight(chains, [float(weight) for _, weight in pairs], most)
-
-    return Dataset(Plan(source).then(lambda _: None))
-
-
 def from_values(values: Indexed[T], *, num_epochs: Epochs = 1, num_readers: int = 1) -> Flow[T]:
     """The items of anything with a length and an index: a list, an array, a PyTorch Dataset.
 

@@ -7,7 +7,7 @@ import itertools
 import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -37,6 +37,22 @@ def _not_an_end(error: BaseException) -> BaseException:
     return wrapped
 
 
+def located(
+    error: BaseException, stage: str, value: object, context: Context | None
+) -> BaseException:
+    """Notes where an error was raised. Only an operator's flush has no context."""
+    error = _not_an_end(error)
+    place = value.location if isinstance(value, _core.Record) else None
+    place = place or ("its flush" if context is None else f"record {context.record}")
+    # add_note sets an attribute, which a frozen exception would refuse.
+    error.__dict__.setdefault("__notes__", []).append(f"in Stoker's stage {stage!r}, at {place}")
+    return error
+
+
+class Served(Protocol):
+    def work(self, job: _core.Job) -> None: ...
+
+
 @dataclass(frozen=True)
 class Stage:
     verb: Literal["map", "filter", "flat_map"]
@@ -51,7 +67,7 @@ class Stage:
                 value = job.take(index)
                 job.answer(index, self._outputs(value, job, index))
             except BaseException as error:  # Each reaches the consumer, SystemExit too.
-                job.fail(index, self._located(error, value, Context(*job.context(index))))
+                job.fail(index, located(error, self.name, value, Context(*job.context(index))))
 
     def _outputs(self, value: object, job: _core.Job, index: int) -> list[Any]:
         if self.with_context:
@@ -64,16 +80,8 @@ class Stage:
             return [value] if result else []
         return list(result)
 
-    def _located(self, error: BaseException, value: object, context: Context) -> BaseException:
-        error = _not_an_end(error)
-        place = value.location if isinstance(value, _core.Record) else None
-        note = f"in Stoker's stage {self.name!r}, at {place or f'record {context.record}'}"
-        # add_note sets an attribute, which a frozen exception would refuse.
-        error.__dict__.setdefault("__notes__", []).append(note)
-        return error
 
-
-def serve(channel: _core.Channel, reference: "weakref.ref[Stage]") -> None:
+def serve(channel: _core.Channel, reference: "weakref.ref[Served]") -> None:
     """The reference is weak, since the function may well refer to whatever owns the pipeline."""
     while (job := channel.next_job()) is not None:
         try:

@@ -1,0 +1,96 @@
+"""One flow made of several."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar, overload
+
+from stoker import _core
+from stoker._arguments import whole
+from stoker._errors import ConfigError
+from stoker._flow import Dataset, Flow
+from stoker._plan import Build, Plan
+
+T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+
+
+def _joined(
+    verb: str, parts: Sequence[Flow[Any]], join: Callable[[list[_core.Chain]], _core.Chain]
+) -> Plan:
+    for part in parts:
+        if not isinstance(part, Flow):
+            raise ConfigError(
+                f"{verb} takes flows, such as read and from_values give, and not "
+                f"a {type(part).__name__}"
+            )
+
+    def source(build: Build) -> _core.Chain:
+        return join([part._plan.add_to(build) for part in parts])
+
+    return Plan(source).then(lambda _: None)
+
+
+def _merged(parts: Sequence[Flow[Any]], plan: Plan) -> Flow[Any]:
+    return Dataset(plan) if all(isinstance(part, Dataset) for part in parts) else Flow(plan)
+
+
+@overload
+def mix_by_weight(
+    parts: Iterable[tuple[Dataset, float]], *, length: int | None = None
+) -> Dataset: ...
+@overload
+def mix_by_weight(
+    parts: Iterable[tuple[Flow[T], float]], *, length: int | None = None
+) -> Flow[T]: ...
+def mix_by_weight(
+    parts: Iterable[tuple[Flow[Any], float]], *, length: int | None = None
+) -> Flow[Any]:
+    """Draws each element from one of the flows, by their weights. Shuffle each beforehand.
+
+    One that ends leaves the rest to the others. It ends with the last, or after `length` elements.
+    A mix of data sets is a data set.
+    """
+    pairs = list(parts)
+    if not all(isinstance(pair, Sequence) and len(pair) == 2 for pair in pairs):
+        raise ConfigError("mix_by_weight takes pairs of a flow and a weight")
+    flows = [flow for flow, _ in pairs]
+    weights = [float(weight) for _, weight in pairs]
+    most = _core.endless if length is None else whole("length", length, 1)
+    plan = _joined(
+        "mix_by_weight", flows, lambda chains: _core.mix_by_weight(chains, weights, most)
+    )
+    return _merged(flows, plan)
+
+
+def _listed(verb: str, parts: Iterable[Flow[T]]) -> list[Flow[T]]:
+    if isinstance(parts, Flow):  # To iterate over it would run it.
+        raise ConfigError(f"{verb} takes a list of flows")
+    return list(parts)
+
+
+@overload
+def concat(parts: Iterable[Dataset]) -> Dataset: ...
+@overload
+def concat(parts: Iterable[Flow[T]]) -> Flow[T]: ...
+def concat(parts: Iterable[Flow[Any]]) -> Flow[Any]:
+    """All of the first flow, with all its epochs, then all of the second, and so on.
+
+    Only the last may be endless. A concat of data sets is a data set.
+    """
+    flows = _listed("concat", parts)
+    return _merged(flows, _joined("concat", flows, _core.concat))
+
+
+@overload
+def zip(first: Flow[T], second: Flow[U], /) -> Flow[tuple[T, U]]: ...
+@overload
+def zip(first: Flow[T], second: Flow[U], third: Flow[V], /) -> Flow[tuple[T, U, V]]: ...
+@overload
+def zip(*parts: Flow[Any]) -> Flow[tuple[Any, ...]]: ...
+def zip(*parts: Flow[Any]) -> Flow[tuple[Any, ...]]:
+    """Tuples of the first elements of all the flows, then of the second ones, and so on.
+
+    The flows must have the same length, and each must have one order: it is neither shuffled nor
+    mixed, and reads several files only with `interleave=1`. Shuffle the zip instead.
+    """
+    return Flow(_joined("zip", parts, _core.zip))
