@@ -40,7 +40,7 @@ Json to_json(const CacheStatistics& cache) {
 // The format, and the fields that were taken for the image and the label unless they are its usual.
 std::string format_words(const DataInfo& info) {
   std::string words = info.format;
-  if (!info.has(Role::image) || !info.has(Role::label)) return words;
+  if (!info.has(FieldRole::image) || !info.has(FieldRole::label)) return words;
   if (!info.image_field.empty()) words += fmt::format(", image from '{}'", info.image_field);
   if (!info.label_field.empty()) words += fmt::format(", label from '{}'", info.label_field);
   return words;

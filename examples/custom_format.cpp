@@ -67,7 +67,7 @@ std::shared_ptr<const stoker::Catalog> open_clouds(std::vector<stoker::DataFile>
                                                    const stoker::OpenOptions& options) {
   static const CloudParser parser;
   const stoker::Schema fields{{"points", stoker::DType::float32, {stoker::Field::varies, 3}},
-                              {"label", stoker::DType::int64, {}, stoker::Role::label}};
+                              {"label", stoker::DType::int64, {}, stoker::FieldRole::label}};
   return stoker::open_framed(std::move(files),
                              {.format = "clouds", .encoding = &parser, .fields = fields},
                              next_cloud, options);

@@ -15,7 +15,7 @@
 namespace stoker {
 namespace {
 
-std::vector<std::string> candidates_for(Role role, const DataInfo& data) {
+std::vector<std::string> candidates_for(FieldRole role, const DataInfo& data) {
   std::vector<std::string> names;
   for (const Field& field : data.fields) {
     if (field.role == role) names.push_back(field.name);
@@ -23,7 +23,7 @@ std::vector<std::string> candidates_for(Role role, const DataInfo& data) {
   return names;
 }
 
-std::string chosen_field(Role role, const std::string& named, const DataInfo& data) {
+std::string chosen_field(FieldRole role, const std::string& named, const DataInfo& data) {
   if (named.empty()) {
     const std::vector<std::string> candidates = candidates_for(role, data);
     return candidates.size() == 1 && !data.encoding->knows(role, data) ? candidates[0] : "";
@@ -32,7 +32,8 @@ std::string chosen_field(Role role, const std::string& named, const DataInfo& da
   std::vector<std::string> names;
   names.reserve(data.fields.size());
   for (const Field& field : data.fields) names.push_back(field.name);
-  detail::throw_unknown_name(role == Role::image ? "image_field" : "label_field", named, names);
+  detail::throw_unknown_name(role == FieldRole::image ? "image_field" : "label_field", named,
+                             names);
 }
 
 // A string's last axis is its length, and a value counts whole strings.
@@ -53,8 +54,8 @@ std::string FieldReader::why_missing(const Record& /*record*/, const Field& fiel
 }
 
 std::string RecordParser::why_no_labelled_images(const DataInfo& data) const {
-  const Role role = data.has(Role::image) ? Role::label : Role::image;
-  const std::string_view word = role == Role::image ? "image" : "label";
+  const FieldRole role = data.has(FieldRole::image) ? FieldRole::label : FieldRole::image;
+  const std::string_view word = role == FieldRole::image ? "image" : "label";
   const std::vector<std::string> candidates = candidates_for(role, data);
   if (candidates.size() > 1) {
     return fmt::format("several fields could be the {0}. Choose one: --{0}_field={1}", word,
@@ -83,7 +84,7 @@ std::vector<FieldContent> RecordParser::contents(const Record& record, const Dat
     check_count(field, value);
     if (value.strings.size() != 1) {
       all.push_back({field.name, to_string(field.dtype), value.size()});
-    } else if (field.role == Role::image) {
+    } else if (field.role == FieldRole::image) {
       all.push_back({.name = field.name, .type = "image", .image = std::string(value.strings[0])});
     } else {
       all.push_back({field.name, "bytes", value.strings[0].size()});
@@ -100,20 +101,20 @@ void RecordParser::relabel(Record& /*record*/, const DataInfo& data,
       data.format));
 }
 
-bool DataInfo::has(Role role) const {
+bool DataInfo::has(FieldRole role) const {
   return !wanted(role).name.empty() || encoding->knows(role, *this);
 }
 
-Field DataInfo::wanted(Role role) const {
-  if (role == Role::label) return {label_field, DType::int64, {}, role};
+Field DataInfo::wanted(FieldRole role) const {
+  if (role == FieldRole::label) return {label_field, DType::int64, {}, role};
   return {image_field, DType::string, {Field::varies}, role};
 }
 
 void assign_roles(DataInfo& data, const std::string& image_field, const std::string& label_field) {
   if (data.encoding == nullptr) throw ConfigError("the data's encoding is null");
   data.encoding->describe(data);
-  data.image_field = chosen_field(Role::image, image_field, data);
-  data.label_field = chosen_field(Role::label, label_field, data);
+  data.image_field = chosen_field(FieldRole::image, image_field, data);
+  data.label_field = chosen_field(FieldRole::label, label_field, data);
 }
 
 std::int64_t label_in(const Value& value) {
@@ -131,7 +132,7 @@ std::int64_t label_in(const Value& value) {
 
 std::int64_t stored_label(const Record& record, const DataInfo& data) {
   if (data.encoding->has_label_beside()) return record.label;
-  const Schema wanted{data.wanted(Role::label)};
+  const Schema wanted{data.wanted(FieldRole::label)};
   const std::unique_ptr<FieldReader> reader = data.encoding->reader(data, wanted);
   Value value;
   reader->read(record, {&value, 1});

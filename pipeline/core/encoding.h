@@ -88,7 +88,7 @@ class RecordParser {
   virtual void describe(DataInfo& /*data*/) const {}
 
   /// Whether the records have that role under a name that the parser finds by itself.
-  virtual bool knows(Role /*role*/, const DataInfo& /*data*/) const { return false; }
+  virtual bool knows(FieldRole /*role*/, const DataInfo& /*data*/) const { return false; }
   /// Whether each record names its own fields, so that it may have others than the samples.
   virtual bool is_self_describing() const { return false; }
   /// Whether the label is `Record::label`, and so is there before the bytes are.
@@ -154,9 +154,9 @@ struct DataInfo {
   bool holds_out_files = false;
 
   /// Whether one field has the role of the image, or of the label.
-  bool has(Role role) const;
+  bool has(FieldRole role) const;
   /// That field, for `RecordParser::reader`.
-  Field wanted(Role role) const;
+  Field wanted(FieldRole role) const;
 };
 
 /// Completes `data.fields`, and settles which field is the image and which the label: the one that

@@ -12,7 +12,7 @@
 namespace stoker {
 
 /// What a field means, where that decides how it is treated. Later releases may add roles.
-enum class Role : std::uint8_t { none, image, mask, boxes, label, tokens, text };
+enum class FieldRole : std::uint8_t { none, image, mask, boxes, label, tokens, text };
 
 /// One named array of each sample.
 struct Field {
@@ -27,7 +27,7 @@ struct Field {
   DType dtype = DType::float32;
   /// The shape of one sample, so without the batch's axis. It is empty for a scalar.
   Shape shape;
-  Role role = Role::none;
+  FieldRole role = FieldRole::none;
   /// What a batch fills the rest of a shorter sample with. The type must be able to hold it.
   double pad = 0;
   /// For an image, the order of its axes: "CHW" or "HWC".

@@ -38,8 +38,8 @@ std::vector<std::string_view> items_in_brackets(std::string_view text) {
 
 void set_type(std::string_view word, FeatureSpec& feature) {
   feature.decodes = word == "image";
-  if (feature.decodes) feature.wanted.role = Role::image;
-  if (word == "string") feature.wanted.role = Role::text;
+  if (feature.decodes) feature.wanted.role = FieldRole::image;
+  if (word == "string") feature.wanted.role = FieldRole::text;
   const bool is_bytes = feature.decodes || word == "bytes";
   const std::optional<DType> named = dtype_named(word == "float" ? "float32" : word);
   if (!is_bytes && !named) {
@@ -156,7 +156,7 @@ FeatureSpec stored_feature(const Field& delivered, const Schema& stored) {
   feature.wanted.shape.pop_back();
   feature.has_lengths = !feature.wanted.shape.empty();
   // An image file that is not decoded is no text.
-  if (delivered.role == Role::image) feature.dtype = DType::uint8;
+  if (delivered.role == FieldRole::image) feature.dtype = DType::uint8;
   return feature;
 }
 

@@ -58,7 +58,7 @@ void merge_fields(Schema more, Schema& all) {
 
 bool is_image_in_a_sample(const Field& field, const DataInfo& data) {
   if (field.dtype != DType::string || field.shape.size() != 1) return false;
-  const Schema wanted{{field.name, DType::string, field.shape, Role::image}};
+  const Schema wanted{{field.name, DType::string, field.shape, FieldRole::image}};
   const std::unique_ptr<FieldReader> reader = make_example_reader(data, wanted);
   return std::ranges::any_of(data.samples, [&](const Record& sample) {
     try {
@@ -91,11 +91,11 @@ void find_candidates(DataInfo& data) {
   for (Field& field : data.fields) {
     const bool may_be_label =
         has_named_label ? is_named_label(field) : !has_metadata_name(field.name);
-    if (may_be_label && is_label_in_a_sample(field, data)) field.role = Role::label;
-    if (is_image_in_a_sample(field, data)) field.role = Role::image;
+    if (may_be_label && is_label_in_a_sample(field, data)) field.role = FieldRole::label;
+    if (is_image_in_a_sample(field, data)) field.role = FieldRole::image;
   }
-  prefer_plain_name(data.fields, Role::image, "image");
-  prefer_plain_name(data.fields, Role::label, "label");
+  prefer_plain_name(data.fields, FieldRole::image, "image");
+  prefer_plain_name(data.fields, FieldRole::label, "label");
 }
 
 // `feature` has one value, and `format` is the record's image/format.
@@ -120,9 +120,9 @@ class Examples final : public RecordParser {
     find_candidates(data);
   }
 
-  bool knows(Role role, const DataInfo& data) const override {
+  bool knows(FieldRole role, const DataInfo& data) const override {
     return data.samples.empty() ||
-           find_field(data.fields, role == Role::label ? slim_label_key : slim_image_key) !=
+           find_field(data.fields, role == FieldRole::label ? slim_label_key : slim_image_key) !=
                nullptr;
   }
 

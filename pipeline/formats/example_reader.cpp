@@ -13,7 +13,7 @@ namespace {
 
 std::string key_of(const Field& field) {
   if (!field.name.empty()) return field.name;
-  return std::string(field.role == Role::label ? slim_label_key : slim_image_key);
+  return std::string(field.role == FieldRole::label ? slim_label_key : slim_image_key);
 }
 
 // One wanted field, with the memory for its values.
@@ -24,9 +24,9 @@ class WantedFeature {
 
   Value read(const Example& record, std::span<const std::optional<Feature>> found) {
     const std::optional<Feature>& own = found[key_];
-    if (field_->role == Role::image || field_->role == Role::label) {
+    if (field_->role == FieldRole::image || field_->role == FieldRole::label) {
       if (!own) return {};
-      return field_->role == Role::image ? image(*own, found) : label(*own);
+      return field_->role == FieldRole::image ? image(*own, found) : label(*own);
     }
     int64s_.clear();
     floats_.clear();
@@ -95,7 +95,7 @@ class ExampleParser final : public FieldReader {
     for (const Field& field : wanted) {
       features_.emplace_back(field, keys_.size());
       keys_.push_back(key_of(field));
-      if (field.role != Role::image) continue;
+      if (field.role != FieldRole::image) continue;
       for (std::string& key : pixel_keys(key_of(field), data.fields))
         keys_.push_back(std::move(key));
     }
@@ -161,7 +161,8 @@ class LabelledExampleReader final : public FieldReader {
 }  // namespace
 
 std::unique_ptr<FieldReader> make_example_reader(const DataInfo& data, const Schema& wanted) {
-  if (wanted.size() == 2 && wanted[0].role == Role::image && wanted[1].role == Role::label)
+  if (wanted.size() == 2 && wanted[0].role == FieldRole::image &&
+      wanted[1].role == FieldRole::label)
     return std::make_unique<LabelledExampleReader>(data, wanted);
   return std::make_unique<ExampleParser>(data, wanted);
 }

@@ -34,13 +34,13 @@ bool has_metadata_name(std::string_view name) {
              "count",  "time",  "timestamp", "date",     "seed",  "object", "objects"});
 }
 
-void prefer_plain_name(Schema& fields, Role role, std::string_view word) {
+void prefer_plain_name(Schema& fields, FieldRole role, std::string_view word) {
   const auto is_plain = [&](const Field& field) {
     return field.role == role && lower_case(field.name.substr(field.name.find('.') + 1)) == word;
   };
   if (std::ranges::none_of(fields, is_plain)) return;
   for (Field& field : fields) {
-    if (field.role == role && !is_plain(field)) field.role = Role::none;
+    if (field.role == role && !is_plain(field)) field.role = FieldRole::none;
   }
 }
 

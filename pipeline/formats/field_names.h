@@ -16,6 +16,6 @@ bool has_metadata_name(std::string_view name);
 
 /// Of the fields with that role, one that is plainly called `word` keeps it, and the others lose
 /// it.
-void prefer_plain_name(Schema& fields, Role role, std::string_view word);
+void prefer_plain_name(Schema& fields, FieldRole role, std::string_view word);
 
 }  // namespace stoker::detail

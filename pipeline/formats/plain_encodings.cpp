@@ -57,7 +57,7 @@ class ImageWithLabel final : public RecordParser {
   }
 
   void describe(DataInfo& data) const override { data.fields = stored(data); }
-  bool knows(Role /*role*/, const DataInfo& /*data*/) const override { return true; }
+  bool knows(FieldRole /*role*/, const DataInfo& /*data*/) const override { return true; }
   bool has_label_beside() const override { return true; }
   Schema default_fields(const DataInfo& /*data*/) const override { return {}; }
 
@@ -66,8 +66,8 @@ class ImageWithLabel final : public RecordParser {
     if (is_raw_ && data.shape.size() != 3)
       throw ConfigError("raw pixels need a shape of height, width and channels");
     return {{"image", is_raw_ ? DType::uint8 : DType::string,
-             is_raw_ ? data.shape : Shape{Field::varies}, Role::image},
-            {"label", DType::int64, {}, Role::label}};
+             is_raw_ ? data.shape : Shape{Field::varies}, FieldRole::image},
+            {"label", DType::int64, {}, FieldRole::label}};
   }
 
   bool is_raw_;
@@ -88,7 +88,7 @@ class TextLine final : public RecordParser {
   }
 
  private:
-  static Schema stored(DType dtype) { return {{"text", dtype, {Field::varies}, Role::text}}; }
+  static Schema stored(DType dtype) { return {{"text", dtype, {Field::varies}, FieldRole::text}}; }
 };
 
 class PackedFieldsReader final : public FieldReader {

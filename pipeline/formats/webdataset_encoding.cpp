@@ -54,8 +54,8 @@ Number number_in_file(const Feature& file) {
 struct MemberName {
   /// The endings of a tar's files are kept in lower case, and a user names them as the tar does.
   explicit MemberName(const Field& field)
-      : file(field.name.empty() && field.role == Role::label ? label_file
-                                                             : lower_case(field.name)) {
+      : file(field.name.empty() && field.role == FieldRole::label ? label_file
+                                                                  : lower_case(field.name)) {
     const std::size_t json = ("." + file).find(".json.");
     if (json == std::string::npos) return;
     path = field.name.substr(json + 5);
@@ -133,7 +133,7 @@ class MemberReader final : public FieldReader {
         "(tar --sort=name), and their key ends at the name's first dot.{}",
         key, name.file.empty() ? "image" : "." + name.file,
         fmt::join(files_of_sample(sample), ", ."),
-        field.name.empty() || field.role == Role::label
+        field.name.empty() || field.role == FieldRole::label
             ? ""
             : " If some samples have none, give it a default, as in "
               "--features='jpg:bytes,txt:bytes='.");
@@ -153,13 +153,13 @@ void add_member_fields(const Feature& file, Schema& fields) {
   Field member{name, DType::string, {Field::varies}};
   const std::string_view text =
       trim(file.as_bytes().substr(0, file.as_bytes().find_first_of("\r\n")));
-  if (has_image_name({"." + name})) member.role = Role::image;
-  if (has_label_name(name) && number_in<std::int64_t>(text)) member.role = Role::label;
+  if (has_image_name({"." + name})) member.role = FieldRole::image;
+  if (has_label_name(name) && number_in<std::int64_t>(text)) member.role = FieldRole::label;
   add_new_field(std::move(member), fields);
   if (name != "json" && !name.ends_with(".json")) return;
   for (Field& field : json_fields(file.as_bytes(), name)) {
     if (field.dtype == DType::int64 && field.shape.empty() && has_label_name(field.name))
-      field.role = Role::label;
+      field.role = FieldRole::label;
     add_new_field(std::move(field), fields);
   }
 }
@@ -176,23 +176,23 @@ class TarSamples final : public RecordParser {
       for (const Feature& file : Example(sample.bytes.text()).features())
         add_member_fields(file, data.fields);
     }
-    prefer_plain_name(data.fields, Role::label, "label");
+    prefer_plain_name(data.fields, FieldRole::label, "label");
   }
 
-  bool knows(Role role, const DataInfo& data) const override {
+  bool knows(FieldRole role, const DataInfo& data) const override {
     const auto has = [&](std::string_view file) {
       return find_field(data.fields, file) != nullptr;
     };
     return data.samples.empty() ||
-           (role == Role::label ? has(label_file) : std::ranges::any_of(image_files, has));
+           (role == FieldRole::label ? has(label_file) : std::ranges::any_of(image_files, has));
   }
 
   bool is_self_describing() const override { return true; }
 
   bool expects_labelled_images(const DataInfo& data) const override {
-    return knows(Role::label, data) ||
-           (data.has(Role::image) &&
-            std::ranges::count(data.fields, Role::label, &Field::role) > 1);
+    return knows(FieldRole::label, data) ||
+           (data.has(FieldRole::image) &&
+            std::ranges::count(data.fields, FieldRole::label, &Field::role) > 1);
   }
 
   // The key comes last, since buckets go by the first field.
@@ -224,7 +224,7 @@ class TarSamples final : public RecordParser {
 
   void relabel(Record& record, const DataInfo& data,
                const std::function<std::int64_t(std::int64_t)>& change) const override {
-    const Field wanted = data.wanted(Role::label);
+    const Field wanted = data.wanted(FieldRole::label);
     const Example sample(record.bytes.text());
     WantedMember member(wanted);
     const Value stored = member.read(sample, data);

@@ -47,7 +47,7 @@ class LabelledImages final : public detail::LabelledTransform {
   Schema fields(const DataInfo& data) const override {
     detail::check_has_images(data);
     return {detail::image_field(recipe_.output(resolved(data).channels)),
-            {"label", DType::int64, {}, Role::label}};
+            {"label", DType::int64, {}, FieldRole::label}};
   }
 
   RowWriter writer(const DataInfo& data) const override { return writer_from(data, nullptr); }
@@ -94,7 +94,7 @@ std::shared_ptr<const Transform> labelled(Recipe recipe, const LabelledOptions& 
 }
 
 detail::LabelledReader::LabelledReader(const DataInfo& data)
-    : wanted_{data.wanted(Role::image), data.wanted(Role::label)},
+    : wanted_{data.wanted(FieldRole::image), data.wanted(FieldRole::label)},
       reader_(data.encoding->reader(data, wanted_)) {}
 
 LabelledImage detail::LabelledReader::read(const Record& record) {

@@ -18,7 +18,7 @@ bool is_unlabelled_test_split(const Catalog& data, const OpenOptions& options) {
     return split.role == SplitRole::validation && !split.is_read;
   };
   return options.split == "auto" && options.use == SplitUse::evaluation &&
-         data.info().has(Role::image) && !data.info().has(Role::label) &&
+         data.info().has(FieldRole::image) && !data.info().has(FieldRole::label) &&
          std::ranges::any_of(data.layout().splits, is_other);
 }
 
@@ -39,7 +39,7 @@ std::shared_ptr<const Catalog> open_data(std::span<const std::string> patterns,
   std::shared_ptr<const Catalog> data = open();
   if (is_unlabelled_test_split(*data, all)) {
     all.use = SplitUse::validation;
-    if (auto other = open(); other->info().has(Role::label)) data = std::move(other);
+    if (auto other = open(); other->info().has(FieldRole::label)) data = std::move(other);
   }
   const auto again = [own = std::vector(patterns.begin(), patterns.end())](
                          const OpenOptions& other) { return open_data(own, other); };

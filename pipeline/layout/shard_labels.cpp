@@ -121,12 +121,12 @@ std::shared_ptr<const Catalog> with_class_names(std::shared_ptr<const Catalog> d
   const std::string& chosen = search.options().labels_file;
   if (chosen == "none") return data;
   // Where each record names its own fields, `--features` may take labels that have no such role.
-  if (!info.has(Role::label) && !info.encoding->is_self_describing()) {
+  if (!info.has(FieldRole::label) && !info.encoding->is_self_describing()) {
     if (chosen.empty()) return data;
     throw ConfigError(fmt::format("labels_file names classes, and {} has none.", data->name()));
   }
   NameLists all = read_lists(*data, files, search.options());
-  if (info.has(Role::label)) settle_first_label(data, all, search);
+  if (info.has(FieldRole::label)) settle_first_label(data, all, search);
 
   JoinedNames joined;
   Relabelling labels{.map_of_file = std::move(all.list_of_file)};

@@ -20,7 +20,7 @@ image::ImageFacts decode_whole(std::string_view encoded, const image::Decoding& 
 // Records that are no labelled images need not all have one.
 std::optional<std::int64_t> label_if_any(const Record& record, const DataInfo& data) {
   try {
-    return data.has(Role::label) ? std::optional(stored_label(record, data)) : std::nullopt;
+    return data.has(FieldRole::label) ? std::optional(stored_label(record, data)) : std::nullopt;
   } catch (const DataError&) {
     return std::nullopt;
   }

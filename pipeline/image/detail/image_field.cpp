@@ -23,7 +23,7 @@ Field image_field(const Output& output) {
   return {.name = "image",
           .dtype = output.dtype,
           .shape = {shape.begin(), shape.end()},
-          .role = Role::image,
+          .role = FieldRole::image,
           .axes = output.layout == Layout::channels_first ? "CHW" : "HWC"};
 }
 

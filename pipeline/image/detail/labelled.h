@@ -40,7 +40,7 @@ class LabelledTransform : public Transform {
 };
 
 inline bool has_labelled_images(const DataInfo& data) {
-  return data.has(Role::image) && data.has(Role::label);
+  return data.has(FieldRole::image) && data.has(FieldRole::label);
 }
 
 /// Throws ConfigError, which says what the data lacks, unless it has.
