@@ -13,6 +13,7 @@
 #include "stoker/tools/trace/trace_json.h"
 #include "tests/runtime/numbers.h"
 #include "tests/support/files.h"
+#include "tests/support/waiting.h"
 
 namespace stoker::testing {
 namespace {
@@ -120,7 +121,7 @@ TEST(TraceFile, ComesEarlyAndGainsASpanThatOutlastsItsWindow) {
   const auto began = Trace::Clock::now();
   file.trace()->start_clock();
   file.trace()->add({"short", began, Trace::Clock::now()});
-  while (!std::filesystem::exists(dir / "trace.json")) std::this_thread::sleep_for(10ms);
+  ASSERT_TRUE(eventually([&] { return std::filesystem::exists(dir / "trace.json"); }));
   EXPECT_EQ(events_in(read_file(dir / "trace.json"), "X").size(), 1);
   file.trace()->add({"long", began, Trace::Clock::now()});
   EXPECT_EQ(file.finish(), std::nullopt);

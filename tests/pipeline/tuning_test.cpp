@@ -14,6 +14,7 @@
 #include "tests/pipeline/slow_reads.h"
 #include "tests/support/records.h"
 #include "tests/support/streams.h"
+#include "tests/support/waiting.h"
 
 namespace stoker::testing {
 namespace {
@@ -200,18 +201,26 @@ TEST(LargeRecords, WaitInTheWindowWithoutTheirBytes) {
   EXPECT_EQ(labels_of(options), expected);
 }
 
-TEST(SlowStorage, GetsMoreReadersUnlessTheirNumberWasSet) {
+// Reads one picture over and over, at 100 ms a read, until `wanted` reads have been under way at
+// once and then for three batches more. Returns the most that there were.
+int most_reads_at_once(std::size_t num_readers, int wanted) {
   const TempDir dir;
-  std::filesystem::create_directories(dir / "images/a");
-  std::filesystem::copy_file(test_data("images/tall.jpg"), dir / "images/a/0.jpg");
-  const auto most_at_once = [&](std::size_t readers, std::uint64_t epochs) {
-    const SlowReads slow(100ms);
-    labels_of(
-        {.data = {dir / "images"}, .image_size = 4, .num_epochs = epochs, .num_readers = readers});
-    return SlowReads::most_at_once.load();
-  };
-  EXPECT_GT(most_at_once(automatic, 300), 24);
-  EXPECT_EQ(most_at_once(5, 30), 5);
+  write_file(dir / "a/0.jpg", read_file(test_data("images/tall.jpg")));
+  Input input = make_input(
+      {.data = {dir.path()}, .image_size = 4, .batch_size = 8, .num_readers = num_readers});
+  const SlowReads slow(100ms);
+  Stream<Batch> stream = std::move(input.batches).start(input.run);
+  eventually([&] { return !stream.next() || SlowReads::most_at_once >= wanted; });
+  for (int batch = 0; batch < 3; ++batch) stream.next();
+  return SlowReads::most_at_once;
+}
+
+TEST(SlowStorage, GetsMoreReadersThanTheFirstSixteen) {
+  EXPECT_GT(most_reads_at_once(automatic, 25), 24);
+}
+
+TEST(SlowStorage, GetsAsManyReadersAsWereAskedFor) {
+  EXPECT_EQ(most_reads_at_once(5, 5), 5);
 }
 
 // Each reader brings 30 samples a second and each thread 100, to a model that takes `most`.

@@ -16,6 +16,7 @@
 #include "stoker/pipeline/io/remote/names.h"
 #include "tests/pipeline/io/loopback_server.h"
 #include "tests/pipeline/io/reading.h"
+#include "tests/support/waiting.h"
 
 namespace stoker::testing {
 namespace {
@@ -38,16 +39,12 @@ std::string part_of(const File& file, std::uint64_t offset, std::size_t size) {
   return bytes;
 }
 
-void wait_until(const std::function<bool()>& done) {
-  while (!done()) std::this_thread::sleep_for(1ms);
-}
-
 void expect_cancelled(const DataFile& file, const std::function<bool()>& is_waiting) {
   const std::stop_source source;
   auto reading = std::async(std::launch::async, [&] {
     return message_of<Cancelled>([&] { all_of(file, source.get_token()); });
   });
-  wait_until(is_waiting);
+  EXPECT_TRUE(eventually(is_waiting));
   EXPECT_EQ(reading.wait_for(20ms), std::future_status::timeout);
   source.request_stop();
   EXPECT_EQ(reading.wait_for(30s), std::future_status::ready);
@@ -300,12 +297,12 @@ TEST(Command, ClosingEarlyEndsAllThatItStartedAndLeavesNoZombie) {
   const std::string ids =
       part_of(File(listed("pipe:sleep 600 & printf '%10d%10d' $$ $!; wait").at(0)), 0, 20);
   EXPECT_EQ(waitpid(std::stoi(ids.substr(0, 10)), nullptr, WNOHANG), -1);
-  wait_until([&] {
+  EXPECT_TRUE(eventually([&] {
     std::string status;
     std::getline(std::ifstream("/proc/" + std::to_string(std::stoi(ids.substr(10))) + "/stat"),
                  status);
     return status.empty() || status.find(") Z ") != std::string::npos;
-  });
+  }));
 }
 
 TEST(Command, ASilentOneEndsOnTheStopToken) {
