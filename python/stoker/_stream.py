@@ -65,7 +65,9 @@ class Stream(Generic[T]):
             return taken[0] if self._convert is None else self._convert(taken[0])
         except BaseException as error:
             if taken:
-                self._running.put_back(taken.pop())
+                # A second interrupt can be raised after any call, so none may come before this one.
+                self._running.put_back(taken[0])
+                taken.clear()
             elif self._running.failed:
                 self._error = error
             del self  # Or a traceback that is kept, as in a notebook, would keep the pipeline.

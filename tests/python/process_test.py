@@ -105,6 +105,25 @@ def test_interrupts_at_any_moment_lose_nothing(seconds):
     assert all(next(flow.start(state=state)) == done % count for done, state in saves[:20])
 
 
+def test_a_second_interrupt_right_behind_the_first_loses_nothing():
+    both = signal.SIGUSR1, signal.SIGUSR2
+    stream = stoker.from_values([1, 2]).start()
+    before = [signal.signal(number, signal.default_int_handler) for number in both]
+    signal.pthread_sigmask(signal.SIG_BLOCK, both)
+    try:
+        for number in both:
+            signal.pthread_kill(threading.get_ident(), number)
+        # Both signals arrive at once, while `next` holds the element.
+        stream._convert = lambda _: signal.pthread_sigmask(signal.SIG_UNBLOCK, both)
+        with pytest.raises(KeyboardInterrupt):
+            next(stream)
+    finally:
+        for number, handler in zip(both, before, strict=True):
+            signal.signal(number, handler)
+    stream._convert = None
+    assert list(stream) == [1, 2]
+
+
 def test_a_job_that_turns_slow_ends_early_and_at_a_close():
     calls = []
 
