@@ -52,7 +52,7 @@ void build_cifarnet(Network& network, const NetworkOptions& options) {
   network.forward = [=](const at::Tensor& images, const Pass& pass) {
     at::Tensor x = normalize_response(max_pool_2x2(conv1(images)).relu_());
     x = max_pool_2x2(normalize_response(conv2(x).relu_()));
-    x = dropout(fc3(flatten(x)).relu_(), options.dropout_keep_prob, pass);
+    x = dropout(fc3(detail::flatten(x)).relu_(), options.dropout_keep_prob, pass);
     x = fc4(x).relu_();
     return Logits{.main = logits(x), .features = x};
   };

@@ -24,7 +24,7 @@ void build_lenet(Network& network, const NetworkOptions& options) {
     // Pooling before the ReLU gives the same numbers, for a quarter of the ReLU's work.
     at::Tensor x = max_pool_2x2(conv1(images)).relu_();
     x = max_pool_2x2(conv2(x)).relu_();
-    x = fc3(flatten(x)).relu_();
+    x = fc3(detail::flatten(x)).relu_();
     return Logits{.main = fc4(dropout(x, options.dropout_keep_prob, pass)), .features = x};
   };
 }
