@@ -261,44 +261,92 @@ TEST(Feed, UploadsBytesAsBytes) {
   EXPECT_EQ(device.uploaded_bytes, 6);
 }
 
-// Four steps, in each of which one part sleeps. A busy machine can only add to the sleeps.
-TEST(StepTimes, GoToThePartThatIsSlow) {
-  using std::chrono::milliseconds;
+using std::chrono::milliseconds;
+
+// How long each part of a step sleeps.
+struct Sleeps {
+  milliseconds input{0};
+  milliseconds copy{0};
+  milliseconds model{0};
+};
+
+struct TimedSteps {
+  Statistics statistics;
+  StepTimes times;
+};
+
+TimedSteps take_four_steps(Sleeps sleeps) {
+  const auto clones = clones_on({std::make_shared<SlowDevice>(sleeps.copy)},
+                                PullTask({0}, [=](const at::Tensor&, const Pass&) {
+                                  std::this_thread::sleep_for(sleeps.model);
+                                }));
+  const auto slowly = [=](Batch batch) {
+    std::this_thread::sleep_for(sleeps.input);
+    return batch;
+  };
+  auto steps = flow_of({rows_of({1})}, 4)
+                   .map(slowly, {.concurrency = 1, .execution = Execution::blocking})
+                   .replicate(clones)
+                   .start();
+  while (steps.next()) {
+  }
+  const Statistics statistics = steps.statistics();
+  const StepTimes times = clones->times(statistics);
+  EXPECT_LE(times.input_wait_seconds + times.device_copy_seconds + times.model_seconds,
+            statistics.seconds);
+  return {statistics, times};
+}
+
+// A busy machine adds time to any part of a step. So the sleep is doubled until it outweighs that,
+// which it never does if its time is counted for another part.
+bool holds_for_a_long_sleep(const std::function<bool(milliseconds)>& holds) {
+  for (milliseconds sleep(100); sleep.count() <= 3200; sleep *= 2) {
+    if (holds(sleep)) return true;
+  }
+  return false;
+}
+
+bool has_most_time(const TimedSteps& steps, double StepTimes::* part) {
+  const StepTimes& times = steps.times;
+  return 2 * times.*part >
+         times.input_wait_seconds + times.device_copy_seconds + times.model_seconds;
+}
+
+std::string bottleneck_of(const TimedSteps& steps) {
   const TempDir dir;
   write_images(dir.path(), "train", 8);
-  const Input images = make_input({.data = {dir.path()}});
-  std::string verdict;
-  const auto times_with = [&](int input, int copy, int model) {
-    const auto clones = clones_on({std::make_shared<SlowDevice>(milliseconds(copy))},
-                                  PullTask({0}, [=](const at::Tensor&, const Pass&) {
-                                    std::this_thread::sleep_for(milliseconds(model));
-                                  }));
-    const auto slowly = [=](Batch batch) {
-      std::this_thread::sleep_for(milliseconds(input));
-      return batch;
-    };
-    auto steps = flow_of({rows_of({1})}, 4)
-                     .map(slowly, {.concurrency = 1, .execution = Execution::blocking})
-                     .replicate(clones)
-                     .start();
-    while (steps.next()) {
-    }
-    const Statistics statistics = steps.statistics();
-    const StepTimes times = clones->times(statistics);
-    if (input == 0)
-      verdict = diagnose(images, statistics, {times.input_wait_seconds, times.device_copy_seconds})
-                    .bottleneck;
-    const std::vector all{times.input_wait_seconds, times.device_copy_seconds, times.model_seconds};
-    EXPECT_LE(all[0] + all[1] + all[2], statistics.seconds);
-    return std::ranges::max_element(all) - all.begin();
-  };
-  times_with(0, 0, 0);  // libtorch sets itself up in its first step.
-  EXPECT_EQ(times_with(150, 0, 0), 0);
-  EXPECT_EQ(times_with(0, 150, 0), 1);
-  EXPECT_EQ(verdict, "device_copy");
-  EXPECT_EQ(times_with(0, 100, 150), 2);  // These copies hide behind the model.
-  times_with(0, 0, 150);
-  EXPECT_EQ(verdict, "model");
+  return diagnose(make_input({.data = {dir.path()}}), steps.statistics,
+                  {steps.times.input_wait_seconds, steps.times.device_copy_seconds})
+      .bottleneck;
+}
+
+TEST(StepTimes, GoToASlowInput) {
+  EXPECT_TRUE(holds_for_a_long_sleep([](milliseconds sleep) {
+    return has_most_time(take_four_steps({.input = sleep}), &StepTimes::input_wait_seconds);
+  }));
+}
+
+TEST(StepTimes, GoToASlowCopy) {
+  EXPECT_TRUE(holds_for_a_long_sleep([](milliseconds sleep) {
+    const TimedSteps steps = take_four_steps({.copy = sleep});
+    return has_most_time(steps, &StepTimes::device_copy_seconds) &&
+           bottleneck_of(steps) == "device_copy";
+  }));
+}
+
+TEST(StepTimes, GoToASlowModel) {
+  EXPECT_TRUE(holds_for_a_long_sleep([](milliseconds sleep) {
+    const TimedSteps steps = take_four_steps({.model = sleep});
+    return has_most_time(steps, &StepTimes::model_seconds) && bottleneck_of(steps) == "model";
+  }));
+}
+
+TEST(StepTimes, LeaveOutCopiesThatHideBehindTheModel) {
+  EXPECT_TRUE(holds_for_a_long_sleep([](milliseconds sleep) {
+    // Only the first of the four copies has no step to hide behind.
+    const StepTimes times = take_four_steps({.copy = sleep, .model = sleep * 3 / 2}).times;
+    return times.device_copy_seconds < 2 * std::chrono::duration<double>(sleep).count();
+  }));
 }
 
 // Each device has weights of its own here, as on two GPUs.

@@ -50,7 +50,15 @@ TEST_F(Commands, TrainResumeAndEvaluate) {
   const Json scored = Json::parse(out);
   EXPECT_EQ(scored.at("examples"), records);
   EXPECT_EQ(scored.at("step"), 5);
-  EXPECT_EQ(scored.at("recall_5"), 1.0);  // There are four classes.
+}
+
+TEST_F(Commands, GiveAnUntrainedModelTheRecallOfChance) {
+  write_images(dir / "ten", "train", 10, 10);
+  ASSERT_EQ(stoker("train --data=ten --train_dir=run --max_number_of_steps=1 --learning_rate=1e-9"),
+            0)
+      << err;
+  ASSERT_EQ(stoker("eval --data=ten --checkpoint_path=run --json"), 0) << err;
+  EXPECT_NEAR(Json::parse(out).at("recall_5").get<double>(), 5.0 / 10, 0.25);
 }
 
 TEST_F(Commands, TakeMixingACacheAndBytes) {
