@@ -18,8 +18,8 @@ auto is_class(std::size_t label, double probability) {
 }
 
 TEST(LikeliestClasses, HaveTheirShareOfAllTheClasses) {
-  const std::vector logits{std::log(1.0F), std::log(5.0F), std::log(2.0F)};
-  EXPECT_THAT(likeliest_classes(logits, 2), ElementsAre(is_class(1, 5. / 8), is_class(2, 2. / 8)));
+  const std::vector logits{std::log(1.0F), std::log(5.0F), std::log(4.0F)};
+  EXPECT_THAT(likeliest_classes(logits, 2), ElementsAre(is_class(1, 0.5), is_class(2, 0.4)));
 }
 
 TEST(LikeliestClasses, ComeByLabelAmongEquals) {

@@ -60,9 +60,9 @@ class Flags {
 
   /// Adds a string, a path, a switch or a number. The target's value is the default.
   template <class T>
-  Flag& add(std::string name, T& target, std::string help) {
-    return add({.name = std::move(name),
-                .help = std::move(help),
+  Flag& add(const std::string& name, T& target, const std::string& help) {
+    return add({.name = name,
+                .help = help,
                 .placeholder = placeholder_of(target),
                 .default_text = text_of(target),
                 .set = [&target](std::string_view text) { parse_value(text, target); },
@@ -71,9 +71,9 @@ class Flags {
 
   /// Adds a flag whose default depends on other things, which its help should say.
   template <class T>
-  Flag& add(std::string name, std::optional<T>& target, std::string help) {
-    return add({.name = std::move(name),
-                .help = std::move(help),
+  Flag& add(const std::string& name, std::optional<T>& target, const std::string& help) {
+    return add({.name = name,
+                .help = help,
                 .placeholder = placeholder_of(T()),
                 .default_text = target ? text_of(*target) : "",
                 .set = [&target](std::string_view text) { parse_value(text, target.emplace()); },

@@ -75,7 +75,7 @@ OptionType or_auto(OptionType type, const Member<std::uint64_t>& member) {
 }
 
 template <class Number>
-OptionType list_of(std::string python, const Member<std::vector<Number>>& member) {
+OptionType list_of(const char* python, const Member<std::vector<Number>>& member) {
   const auto parse = [member](InputOptions& options, std::string_view given) {
     constexpr std::string_view between = ", \t[]()";
     std::vector<Number>& values = member(options);
@@ -87,7 +87,7 @@ OptionType list_of(std::string python, const Member<std::vector<Number>>& member
     }
   };
   return {.placeholder = "LIST",
-          .python = std::move(python),
+          .python = python,
           .parse = parse,
           .print = [member](const InputOptions& options) {
             return fmt::to_string(fmt::join(member(options), ","));
