@@ -32,7 +32,7 @@ class Command {
  public:
   virtual ~Command() = default;
 
-  /// For --help: what it does, and an example.
+  /// Returns the top of its --help: what it does, and an example.
   virtual std::string description() const = 0;
   /// Adds its flags. --config, --json and --help are there already.
   virtual void declare(Flags& flags) = 0;

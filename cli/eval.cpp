@@ -7,56 +7,19 @@
 #include "stoker/cli/input_report.h"
 #include "stoker/cli/tables.h"
 #include "stoker/cli/training/eval_summaries.h"
-#include "stoker/cli/training/lc0_job.h"
 #include "stoker/cli/training/meter.h"
 #include "stoker/cli/training/model_flags.h"
 #include "stoker/cli/training/placement_flags.h"
+#include "stoker/cli/training/task_kind.h"
 #include "stoker/cli/training/worker_launcher.h"
 #include "stoker/pipeline/input/slim.h"
-#include "stoker/pipeline/lc0/format.h"
 #include "stoker/tools/bench/statistics_json.h"
-#include "stoker/trainer/lc0/plan.h"
 #include "stoker/trainer/plan.h"
 
 namespace stoker::cli {
 namespace {
 
 constexpr std::uint64_t batches_per_line = 50;
-
-// A planned evaluation, and the words for it.
-struct Scoring {
-  std::unique_ptr<Task> task;
-  Input input;
-  Checkpoint checkpoint;
-  Placement placement;
-  std::string model_line;
-  std::string (*scores_words)(const Metrics&);
-};
-
-Scoring scoring_of(EvaluationPlan plan) {
-  const std::string line = model_line(plan);
-  return {make_classifier(plan.classifier),
-          std::move(plan.input),
-          std::move(plan.checkpoint),
-          plan.placement,
-          line,
-          [](const Metrics& scores) {
-            return fmt::format("Accuracy {:.2f}%, recall at 5 {:.2f}%, loss {:.4f}",
-                               100 * scores.at("accuracy"), 100 * scores.at("recall_5"),
-                               scores.at("loss"));
-          }};
-}
-
-Scoring scoring_of(lc0::EvaluationPlan plan) {
-  const std::string line = fmt::format("Model: {}, at step {}", network_words(plan.task.network),
-                                       with_commas(plan.checkpoint.step));
-  return {lc0::make_task(plan.task),
-          std::move(plan.input),
-          std::move(plan.checkpoint),
-          plan.placement,
-          line,
-          [](const Metrics& scores) { return "Scores: " + lc0_scores_words(scores); }};
-}
 
 Report report(const Evaluation& result, const Progress& progress, const Scoring& scoring) {
   Metrics scores = result.metrics;
@@ -69,7 +32,8 @@ Report report(const Evaluation& result, const Progress& progress, const Scoring&
       fmt::format(
           "{}, on {}.{}\n", scoring.scores_words(scores), counted(result.examples, "example"),
           result.skipped == 0 ? "" : " Skipped " + counted(result.skipped, "record") + ".")};
-  if (scores.contains("policy_accuracy")) report.json["accuracy"] = scores["policy_accuracy"];
+  if (scores.contains(scoring.accuracy_metric))
+    report.json["accuracy"] = scores[scoring.accuracy_metric];
   report.json.update(Json(result.metrics));
   report.json.update({{"step", scoring.checkpoint.step},
                       {"skipped", result.skipped},
@@ -79,7 +43,8 @@ Report report(const Evaluation& result, const Progress& progress, const Scoring&
   return report;
 }
 
-// Null where the data is refused. The plan then finds a part that the run held out, or says why.
+// Returns null if the data is refused. The plan then finds a part that the run held out, or says
+// why there is none.
 std::shared_ptr<const Catalog> find_if_plain(const InputOptions& input) {
   try {
     return find_data(input);
@@ -91,13 +56,11 @@ std::shared_ptr<const Catalog> find_if_plain(const InputOptions& input) {
 class Eval final : public Command {
  public:
   std::string description() const override {
-    return "Scores a checkpoint on every example once. The model, the recipe and the image size\n"
-           "come from the checkpoint, unless flags say otherwise. Of the run's own data it "
-           "scores\n"
-           "what the run held out. With --dataset_dir it takes the place of TF-Slim's\n"
-           "eval_image_classifier.py.\n\n"
-           "  stoker eval --data=flowers-test/ --checkpoint_path=runs/resnet18-1\n"
-           "  stoker eval --data=games.tar --checkpoint_path=network.pb.gz";
+    std::string text =
+        "Scores a checkpoint on every example once. Of the run's own data it scores what the run\n"
+        "held out.";
+    for (const auto& kind : kinds_.all()) text += "\n\n" + kind->evaluation_help();
+    return text;
   }
 
   void declare(Flags& flags) override {
@@ -105,12 +68,9 @@ class Eval final : public Command {
     flags.add("max_num_batches", max_num_batches_,
               "Stops early. By default it reads all the data.");
     summaries_.declare(flags);
-    flags
-        .add("cfg", cfg_,
-             "For an Lc0 network: takes the losses' settings from the official trainer's YAML.")
-        .names_path("FILE");
     add_model_flags(flags, request_, precision_);
-    team_.declare(flags);
+    for (const auto& kind : kinds_.all()) kind->declare_evaluation_flags(flags);
+    launcher_.declare(flags);
     detail::slim::add_unused_flags(flags, detail::slim::Script::evaluation);
   }
 
@@ -118,7 +78,7 @@ class Eval final : public Command {
     const InputOptions& input = request_.input;
     if (flags.given("num_clones")) request_.placement.num_clones = input.num_clones;
     request_.takes_run_split = !flags.given("validation_split");
-    return team_.run(flags, input, [&](const Workers& workers) {
+    return launcher_.run(flags, input, [&](const Workers& workers) {
       const std::string servers = detail::slim::parameter_server_notice(flags);
       if (workers.is_chief() && !servers.empty()) notice("Note: " + servers);
       return score(flags, workers);
@@ -131,12 +91,8 @@ class Eval final : public Command {
     request.workers = workers;
     if (workers.is_chief())
       request.on_notice = [](const std::string& text) { notice("Note: " + text); };
-    if (!cfg_.empty())
-      return scoring_of(lc0::plan_evaluation(request, lc0::read_config(cfg_).task));
-    const std::shared_ptr<const Catalog> data = find_if_plain(request.input);
-    if (data && stoker::lc0::is_chunks(data->info()))
-      return scoring_of(lc0::plan_evaluation(request));
-    return scoring_of(plan_evaluation(request, data));
+    auto [kind, data] = kinds_.choose([&] { return find_if_plain(request.input); });
+    return kind->plan_evaluation(std::move(request), std::move(data));
   }
 
   Report score(const Flags& flags, const Workers& workers) {
@@ -145,7 +101,7 @@ class Eval final : public Command {
     if (!workers.is_chief()) meter.hide();
     meter.say("Data: " + describe(plan.input));
     if (workers.is_chief()) notice_passed_over(*plan.input.data);
-    meter.say(placement_line(plan.placement, team_words(workers, "MPI")));
+    meter.say(placement_line(plan.placement, workers_words(workers, "MPI")));
     meter.say(plan.model_line);
     meter.report_skips_of(plan.input.run);
     // The chief's progress stands for that of all.
@@ -180,9 +136,9 @@ class Eval final : public Command {
 
   EvaluationRequest request_;
   Precision precision_ = Precision::float32;
-  WorkerLauncher team_;
+  WorkerLauncher launcher_;
   EvalSummaries summaries_;
-  std::filesystem::path cfg_;
+  TaskKinds kinds_;
   std::optional<std::uint64_t> max_num_batches_;
 };
 

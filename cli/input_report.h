@@ -42,7 +42,7 @@ void report_cache(Report& report, const Input& input);
 void conclude(Report& report, const Input& input, const Statistics& statistics,
               const ConsumerWaits& waits);
 
-/// On standard error, and as `warnings` in the JSON.
+/// Prints the warnings on standard error, and adds them to the JSON as `warnings`.
 void report_warnings(Report& report, const std::vector<std::string>& warnings);
 
 /// Says how full the shuffle window is, unless it has begun to give records. Returns whether it

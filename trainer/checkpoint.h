@@ -30,7 +30,7 @@ struct Checkpoint {
   /// `Task::description`. Empty for weights that came without a JSON file.
   std::string task;
   Arrays weights;
-  /// Their moving averages, under the same names. Empty unless the run keeps them.
+  /// The weights' moving averages, under the same names. It is empty unless the run keeps them.
   Arrays averages;
 
   std::string optimizer;

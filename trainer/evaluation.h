@@ -17,10 +17,10 @@ namespace stoker {
 /// Means in which every example counts once, whatever the sizes of the batches.
 struct Evaluation {
   std::uint64_t examples = 0;
-  /// Without weight decay.
+  /// The mean loss, without weight decay.
   double loss = 0;
   Metrics metrics;
-  /// By all the workers.
+  /// The records that all the workers together have skipped.
   std::uint64_t skipped = 0;
   /// These two are this worker's.
   Statistics statistics;
@@ -28,16 +28,16 @@ struct Evaluation {
 };
 
 struct EvaluationOptions {
-  /// From `place_clones`. By default one clone on the CPU.
+  /// `place_clones` makes one. The default is one clone on the CPU.
   Placement placement;
   std::uint64_t max_num_batches = endless;
-  /// Told this worker's result so far after each batch, on the caller's thread. It may throw to
-  /// stop.
+  /// It is called with this worker's result so far after each batch, on the caller's thread. It may
+  /// throw to stop.
   std::function<void(const Evaluation&)> on_batch;
   /// Given some rows and their `Scores::outputs`, in order, on a clone's thread while the caller's
   /// waits.
   std::function<void(const Batch& rows, const Array& outputs)> on_outputs;
-  /// The same for `Scores::embeddings`.
+  /// It is called in the same way with `Scores::embeddings`.
   std::function<void(const Batch& rows, const Array& embeddings)> on_embeddings;
   Precision precision = Precision::float32;
   /// Each scores the batches that it was given, and all get the result over all of those.

@@ -44,9 +44,9 @@ struct Pass {
 
 /// How a model did on some rows. Each tensor holds a value for each row, or their mean.
 struct Scores {
-  /// Without weight decay, which the trainer adds.
+  /// The loss without weight decay, which the trainer adds.
   at::Tensor loss;
-  /// In the order of `Task::metrics`.
+  /// They have the order of `Task::metrics`.
   std::vector<at::Tensor> metrics;
   /// What the model makes of each row, if it has anything for `EvaluationOptions::on_outputs`.
   at::Tensor outputs;
@@ -73,7 +73,7 @@ class Model {
 
 namespace detail {
 
-/// For a module's parameter: weight decay applies to those with two or more axes.
+/// Returns the role of a module's parameter. Weight decay applies to those with two or more axes.
 inline Role role_of(const at::Tensor& parameter) {
   if (!parameter.defined() || !parameter.requires_grad()) return Role::state;
   return parameter.dim() > 1 ? Role::decayed : Role::trained;

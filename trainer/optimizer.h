@@ -17,7 +17,7 @@ struct OptimizerOptions {
   double momentum = 0.9;
   double rmsprop_momentum = 0.9;
   double rmsprop_decay = 0.9;
-  /// Of `adam` and `adamw`.
+  /// These apply to `adam` and `adamw`.
   double adam_beta1 = 0.9;
   double adam_beta2 = 0.999;
   double adadelta_rho = 0.95;

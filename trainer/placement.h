@@ -29,7 +29,7 @@ struct Placement {
   std::vector<int> gpus;
   /// As in the options, until a trainer has chosen.
   std::size_t threads_per_clone = 0;
-  /// For the user: why the clones run on the CPU although nobody asked for it, and the remedy.
+  /// Tells the user why the clones run on the CPU although nobody asked for it, and the remedy.
   std::string notice;
 };
 

@@ -13,8 +13,8 @@
 #include "stoker/trainer/evaluation.h"
 #include "stoker/trainer/trainer.h"
 
-// From the settings of `stoker train`, `eval` and `predict` to all that those commands run. A plan
-// is plain data, which can be changed before it is used:
+// These turn the settings of `stoker train`, `eval` and `predict` into all that those commands run.
+// A plan is plain data, which can be changed before it is used:
 //
 //     TrainingPlan plan = plan_training({.input = {.data = {"flowers/"}}});
 //     Trainer trainer(*make_classifier(plan.classifier), std::move(plan.input.batches),
@@ -56,7 +56,7 @@ struct TrainingRequest {
 
   /// Patterns of data to validate on, in place of the input's `validation_split`.
   std::vector<std::string> validation_data;
-  /// By default an epoch, and at least 20 steps.
+  /// The default is an epoch, and at least 20 steps.
   std::optional<std::uint64_t> eval_every_n_steps;
 
   /// These three are as in `TrainerOptions`. Without a `train_dir`, an unfinished run under runs/
@@ -89,7 +89,7 @@ struct EvaluationRequest {
   /// Always one epoch.
   InputOptions input{.is_training = false, .batch_size = 100};
   PlacementOptions placement;
-  /// As `read_checkpoint` takes it. By default Slim's folder, if the input has a `dataset_dir`.
+  /// Any path that `read_checkpoint` takes. With a `dataset_dir`, the default is Slim's folder.
   std::filesystem::path checkpoint_path;
   std::string model_name;
   std::filesystem::path model_file;
@@ -117,8 +117,8 @@ struct EvaluationPlan {
 EvaluationPlan plan_evaluation(EvaluationRequest request,
                                std::shared_ptr<const Catalog> data = nullptr);
 
-/// For `evaluate` with `on_outputs`, on images with no labels: the input's `data` names files, and
-/// folders to search. Of a run's folder it takes the best checkpoint, if there is one.
+/// Plans an `evaluate` with `on_outputs`, on images with no labels: the input's `data` names files,
+/// and folders to search. Of a run's folder it takes the best checkpoint, if there is one.
 EvaluationPlan plan_prediction(EvaluationRequest request);
 
 /// Slim's default for `train_dir` and `eval_dir`: tfmodel in the temporary folder.

@@ -55,8 +55,8 @@ class TensorStream {
   }
   ~TensorStream() = default;
 
-  /// As `Stream::next`. The tensors stay valid for as long as you keep them. If the device fails,
-  /// as when it is out of memory, the next call tries the same batch again.
+  /// Does as `Stream::next`. The tensors stay valid for as long as you keep them. If the device
+  /// fails, as when it is out of memory, the next call tries the same batch again.
   std::optional<Tensors> next() {
     if (cancelled_.stop_requested()) throw Cancelled("the pipeline was cancelled");
     if (error_ahead_) std::rethrow_exception(std::exchange(error_ahead_, nullptr));
@@ -68,7 +68,7 @@ class TensorStream {
     return tensors;
   }
 
-  /// As `Stream::save`: the position after the last batch that `next` returned.
+  /// Returns the position after the last batch that `next` returned, as `Stream::save` does.
   std::string save() const { return stream_.save(ahead_ ? 1 : 0); }
   /// Any thread may call these two.
   Statistics statistics() const { return stream_.statistics(); }
@@ -108,7 +108,7 @@ class TensorStream {
     }
   }
 
-  std::shared_ptr<detail::Device> device_;  // Null for the CPU.
+  std::shared_ptr<detail::Device> device_;  // It is null for the CPU.
   std::optional<detail::Feed> feed_;
   Stream<Batch> stream_;
   std::optional<Batch> ahead_;  // Taken from the stream, but not yet given.

@@ -50,23 +50,24 @@ struct Validation {
   std::string name = "validation";
   /// Scores the weights' averages, if the run keeps them.
   bool takes_averages = true;
-  /// Also before this trainer's first step.
+  /// Also scores before this trainer's first step.
   bool at_start = false;
 };
 
 struct TrainerOptions {
-  /// From `place_clones`. By default one clone on the CPU.
+  /// `place_clones` makes one. The default is one clone on the CPU.
   Placement placement;
   OptimizerOptions optimizer;
-  /// By default a fixed rate of 0.01.
+  /// The default is a fixed rate of 0.01.
   Schedule schedule;
   /// Keys the first weights, and dropout.
   std::uint64_t seed = 0;
   /// Counts the steps before a resume too. Training also ends when the batches do.
   std::uint64_t max_number_of_steps = endless;
 
-  /// Where checkpoints go. If it holds one already, training goes on from the newest sound one.
-  /// Empty means no checkpoints. A folder that the trainer made, and never wrote to, goes with it.
+  /// The folder for checkpoints. If it holds one already, training goes on from the newest sound
+  /// one. Empty means no checkpoints. A folder that the trainer made, and never wrote to, goes with
+  /// it.
   std::filesystem::path train_dir;
   /// With zero for both, it saves at the end alone.
   std::chrono::duration<double> save_interval = std::chrono::minutes(10);
@@ -75,8 +76,8 @@ struct TrainerOptions {
   /// Error that it throws is a failure of that save.
   std::function<void(const Checkpoint&)> on_save;
   std::size_t max_to_keep = 5;
-  /// Between the summaries for TensorBoard, in `train_dir`. Zero writes none. By default it grows
-  /// with the run's age, from a quarter of a second to ten minutes.
+  /// The time between the summaries for TensorBoard, in `train_dir`. Zero writes none. By default
+  /// it grows with the run's age, from a quarter of a second to ten minutes.
   std::optional<std::chrono::duration<double>> summary_interval;
   /// Unless this is 0, a summary also ends at each multiple of it, and the interval is by default
   /// ten minutes.
@@ -99,14 +100,14 @@ struct TrainerOptions {
   /// More scoring, which chooses no best.
   std::vector<Validation> tests;
 
-  /// From `Workers::join`. Each is given its own rows, and a step's gradient is the mean over all.
-  /// One whose batches have ended takes part with no rows until all have.
+  /// `Workers::join` makes them. Each is given its own rows, and a step's gradient is the mean over
+  /// all. One whose batches have ended takes part with no rows until all have.
   Workers workers;
   /// What the run was asked for, for checkpoints to carry.
   RunSettings settings;
-  /// For TensorBoard to compare runs by, beside those and what the trainer knows itself.
+  /// TensorBoard compares runs by these, beside the `settings` and what the trainer knows itself.
   RunSettings hyperparameters;
-  /// Told what a user should know but stops nothing, on the caller's thread.
+  /// It is called on the caller's thread with what a user should know, and what stops nothing.
   std::function<void(const std::string&)> on_notice;
 };
 
@@ -155,15 +156,15 @@ class Trainer {
   void cancel();
 
   std::uint64_t steps_done() const noexcept;
-  /// On the chief, the best validation so far, those before a resume included.
+  /// Returns the best validation so far, counting those before a resume. Only the chief has it.
   const std::optional<Validated>& best() const noexcept;
-  /// With the number of threads filled in.
+  /// Returns the placement, with the number of threads filled in.
   const Placement& placement() const noexcept;
   /// What sums the workers' gradients: "MPI" or "NCCL". Empty for a worker that is alone.
   std::string_view exchange() const noexcept;
   /// This worker's. The clones are the last stage.
   Statistics statistics() const;
-  /// Of this trainer's steps, so not of those before a resume.
+  /// Returns the times of this trainer's steps, which leave out those before a resume.
   StepTimes times() const;
   /// The chief's writer, for summaries of your own. Null where the run writes none.
   SummaryWriter* summaries();

@@ -11,7 +11,7 @@ namespace stoker {
 ///
 /// A scope is the start of some variables' names, or of their aliases.
 struct WarmStart {
-  /// Empty for none.
+  /// If it is empty, there is no warm start.
   Arrays weights;
   /// Variables that start afresh all the same.
   std::vector<std::string> exclude_scopes;

@@ -44,7 +44,7 @@ class Workers {
   /// This worker's number, from 0.
   std::size_t task() const noexcept;
   bool is_chief() const noexcept { return task() == 0; }
-  /// The same two, among the workers of this machine.
+  /// These two count only the workers of this machine.
   std::size_t local_count() const noexcept;
   std::size_t local_task() const noexcept;
 

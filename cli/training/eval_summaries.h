@@ -15,7 +15,7 @@ class EvalSummaries {
  public:
   void declare(Flags& flags);
 
-  /// On the chief. Chooses the folder, and has the evaluation hand over its embeddings.
+  /// Chooses the folder, and has the evaluation hand over its embeddings. The chief calls it.
   void begin(const Flags& flags, const std::filesystem::path& checkpoint_path, const Input& input,
              EvaluationOptions& evaluation);
   /// A failure is only noticed.

@@ -206,7 +206,7 @@ Report run_job(Job job, std::uint64_t log_every_n_steps) {
   const StopSignals signals([&trainer] { trainer.stop(); });
   meter.say("Data: " + job.data);
   if (workers.is_chief()) notice_doubts(*job.input.data);
-  meter.say(placement_line(trainer.placement(), team_words(workers, trainer.exchange())));
+  meter.say(placement_line(trainer.placement(), workers_words(workers, trainer.exchange())));
   meter.say(settings_line(job, trainer.steps_done()));
   const std::jthread filling =
       workers.is_chief() ? watch_filling([&] { return trainer.statistics(); }, job.input.options)

@@ -19,7 +19,7 @@ struct Job {
   TrainerOptions trainer;
   std::optional<std::uint64_t> last_step;
 
-  /// For the first lines: what is read, and what is trained.
+  /// The first lines of the output say with these what is read, and what is trained.
   std::string data;
   std::string model;
   /// "accuracy 91.20%, loss 0.3127"

@@ -75,7 +75,7 @@ void leave_slurm() {
   for (const std::string& name : names) unsetenv(name.c_str());
 }
 
-// In a process group of its own, since mpirun answers a terminal's Ctrl-C by killing the workers.
+// mpirun gets its own process group, since it answers a terminal's Ctrl-C by killing the workers.
 pid_t start(std::vector<std::string> words, int errors) {
   const std::vector<char*> pointers = detail::argv_of(words);
   const pid_t parent = getpid();

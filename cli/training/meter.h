@@ -23,9 +23,9 @@ class Meter {
   /// A line of its own, clear of the bar.
   void say(std::string_view line);
 
-  /// For a run that resumes with this much done.
+  /// Tells the meter that the run resumes with this much done.
   void start_at(std::uint64_t done) { progress_.done = base_.done = done; }
-  /// As `report_skips`, but clear of the bar. The meter must outlive the run.
+  /// Does as `report_skips`, but prints clear of the bar. The meter must outlive the run.
   void report_skips_of(RunOptions& run);
 
   /// Call after each step. `samples` is the step's own; the clones are the last of the stages.
@@ -35,7 +35,7 @@ class Meter {
 
   const Progress& progress() const { return progress_; }
   std::uint64_t steps() const { return steps_; }
-  /// As of the last step, so without the time that a final save takes.
+  /// Returns the statistics at the last step, which leave out the time of a final save.
   const Statistics& statistics() const { return statistics_; }
 
  private:

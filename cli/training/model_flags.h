@@ -7,10 +7,10 @@
 
 namespace stoker::cli {
 
-/// For the commands that use a trained model: which it is, where it runs, and its input.
+/// Adds the flags that say which trained model to use, where it runs, and what its input is.
 void add_model_flags(Flags& flags, EvaluationRequest& request, Precision& precision);
 
-/// "Model: resnet18 for 5 classes, at step 300"
+/// Returns "Model: resnet18 for 5 classes, at step 300"
 std::string model_line(const EvaluationPlan& plan);
 
 }  // namespace stoker::cli

@@ -55,7 +55,7 @@ void add_precision_flag(Flags& flags, Precision& precision) {
              "float32.",
              "TYPE", "none", [&precision](std::string_view text) {
                const std::vector<std::string> names{"none", "bfloat16",
-                                                    "float16"};  // In Precision's order.
+                                                    "float16"};  // Precision has this order.
                const auto found = std::ranges::find(names, text);
                if (found == names.end()) detail::throw_unknown_name("type", text, names);
                precision = static_cast<Precision>(found - names.begin());

@@ -16,7 +16,7 @@ class StopSignals {
   StopSignals& operator=(const StopSignals&) = delete;
   ~StopSignals();
 
-  /// As a shell reports a process that the first of them ended: 128 and its number. 0 before that.
+  /// Returns 128 plus the number of the first signal, as a shell would, or 0 if none has come.
   static int exit_status();
 
  private:

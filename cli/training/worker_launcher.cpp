@@ -82,7 +82,7 @@ Report WorkerLauncher::run(const Flags& flags, const InputOptions& input,
   }
 }
 
-std::string team_words(const Workers& workers, std::string_view exchange) {
+std::string workers_words(const Workers& workers, std::string_view exchange) {
   if (workers.count() == 1) return "";
   return fmt::format("{} workers ({}), each with ", workers.count(), exchange);
 }

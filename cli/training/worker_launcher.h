@@ -23,7 +23,7 @@ class WorkerLauncher {
   double timeout_secs_ = JoinOptions{}.timeout.count();
 };
 
-/// "2 workers (MPI), each with ", or nothing for one.
-std::string team_words(const Workers& workers, std::string_view exchange);
+/// Returns "2 workers (MPI), each with ", or nothing for one.
+std::string workers_words(const Workers& workers, std::string_view exchange);
 
 }  // namespace stoker::cli

@@ -27,7 +27,7 @@ class OutputGuard {
 
   /// Throws ConfigError if `flag` may not write to `path`. An empty path is none.
   void check(std::string_view flag, const std::filesystem::path& path);
-  /// The same, for a flag that writes an Lc0 network. It may replace one that Stoker wrote.
+  /// Checks a flag that exports a network as a .pb.gz. It may replace one that Stoker wrote.
   void check_network(std::string_view flag, const std::filesystem::path& path);
 
  private:
@@ -47,8 +47,8 @@ class OutputGuard {
   std::vector<Named> outputs_;
 };
 
-/// Whether an Lc0 network has the gzip header that Stoker writes. The official trainer's has the
-/// file's name and time in it.
+/// Whether an exported network has the gzip header that Stoker writes. Other trainers put the
+/// file's name and time in theirs.
 bool is_own_network(const std::filesystem::path& file);
 
 }  // namespace stoker::detail

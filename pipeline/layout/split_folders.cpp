@@ -26,7 +26,8 @@ bool has_classes(Folder& folder) {
   return below.size() > 1 || (below.size() == 1 && has_classes(*below[0]));
 }
 
-// Lc0's training runs have names such as test80, and self-play numbers its folders.
+// A format that nests has numbered folders, such as test80, which are runs of self-play and not
+// splits.
 bool can_name_split(const std::string& name, const Format& format) {
   return !format.nests() || (split_of_folder(name).is_plain() && without_digits(name) == name);
 }

@@ -98,7 +98,7 @@ class BaseLoader(Generic[T]):
 
     @functools.cached_property
     def num_records(self) -> int:
-        """In one epoch, over all the workers. TFRecords and Lc0 chunks take a pass to count."""
+        """In one epoch, over all the workers. Some formats take a pass to count."""
         return self._passes.count_records()
 
     @property
@@ -250,8 +250,8 @@ class Loader(BaseLoader[Batch]):
     The options and their defaults are the command line's, so a training loader is endless unless
     it has `num_epochs`. `worker_replicas` and `task` come from the launcher unless they are given.
 
-    Lc0 chunks give `planes`, `policy`, `winner`, `q` and `plies_left`. `features` names other
-    fields, and arrays and text give their own.
+    `features` names other fields, and data that is no labelled images, such as arrays, text or
+    chess positions, gives its own.
 
     `origins` adds the fields `file` and `record`. With on_error="skip", each skipped record goes
     to `on_skip`, and by default the first few go to the logger "stoker".

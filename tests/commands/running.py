@@ -97,12 +97,14 @@ def _field(number, payload):
     return bytes([number << 3 | 2]) + length + bytes([size]) + payload
 
 
-def example(encoded, kind, label):
+def example(encoded, kind, label, **other_labels):
     features = {
         b"image/encoded": _field(1, _field(1, encoded)),
         b"image/format": _field(1, _field(1, kind)),
         b"image/class/label": _field(3, _field(1, struct.pack("B", label))),
     }
+    for name, other in other_labels.items():
+        features[name.encode()] = _field(3, _field(1, struct.pack("B", other)))
     return _field(1, b"".join(_field(1, _field(1, k) + _field(2, v)) for k, v in features.items()))
 
 

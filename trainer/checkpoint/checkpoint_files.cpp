@@ -88,7 +88,7 @@ std::string expanded(std::string path) {
   return path;
 }
 
-// Where Hugging Face's clients put a model's weights.
+// Returns the path at which Hugging Face's clients keep a model's weights.
 fs::path in_hub_cache(const fs::path& name) {
   const std::string home =
       expanded(variable_or("HF_HOME", variable_or("XDG_CACHE_HOME", "~/.cache") + "/huggingface"));

@@ -25,7 +25,7 @@ struct CheckpointFiles {
   std::filesystem::path optimizer_state;
 };
 
-/// Of the whole checkpoints, in ascending order.
+/// Returns the steps of the folder's complete checkpoints, in ascending order.
 std::vector<std::uint64_t> saved_steps(const std::filesystem::path& folder);
 
 /// Removes what a save or a removal left when its process was killed.

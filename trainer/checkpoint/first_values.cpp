@@ -113,7 +113,7 @@ void set_first_values(Model& model, const ClonesOptions& options, const Checkpoi
     load_all(variables, from->weights);
     return;
   }
-  // On the CPU, so that a seed means the same weights on every device.
+  // They are drawn on the CPU, so that a seed means the same weights on every device.
   model.initialize(
       at::make_generator<at::CPUGeneratorImpl>(Random{initial_values_key, options.seed}.next()));
   if (options.training && !options.training->warm_start.weights.empty())

@@ -11,14 +11,14 @@
 
 namespace stoker::detail {
 
-/// For the files of one step.
+/// Checks the files of one step.
 void refuse_foreign_files(const CheckpointFiles& files);
 
 /// For a run that will save `first_step` and later ones. Somebody's copy of the weights of an
 /// earlier step is safe.
 void refuse_foreign_checkpoints(const std::filesystem::path& folder, std::uint64_t first_step);
 
-/// For the networks `name-<step>.pb.gz` and `name-swa-<step>.pb.gz` beyond the newest checkpoint.
+/// Checks the networks `name-<step>.pb.gz` and `name-swa-<step>.pb.gz` past the newest checkpoint.
 void refuse_foreign_networks(const std::filesystem::path& folder, const std::string& name);
 
 }  // namespace stoker::detail

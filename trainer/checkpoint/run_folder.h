@@ -31,7 +31,7 @@ class RunFolder {
   std::optional<Checkpoint> resume();
   std::filesystem::path save(const Checkpoint& checkpoint, std::size_t keep);
 
-  /// Without its arrays. A damaged one is none.
+  /// Returns the best checkpoint without its arrays, or nothing if it is missing or damaged.
   std::optional<Checkpoint> best() const;
   std::filesystem::path save_best(const Checkpoint& checkpoint);
 

@@ -91,7 +91,7 @@ Entry parse_entry(const std::string& name, const SortedJson& json) {
           static_cast<std::uint64_t>(range[1])};
 }
 
-// In the file's order, and known to cover its `data_bytes` exactly.
+// Returns the entries in the file's order, after checking that they cover `data_bytes` exactly.
 std::vector<Entry> parse_header(std::string_view text, std::uint64_t data_bytes) {
   const SortedJson header = SortedJson::parse(text, nullptr, false);
   if (!header.is_object()) throw Error("its header is not a JSON object");

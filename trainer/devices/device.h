@@ -42,7 +42,8 @@ class Mark {
   virtual std::optional<std::chrono::steady_clock::time_point> time() const = 0;
 };
 
-/// Where clones compute. The clones on one device share it, and call it from their own threads.
+/// A device is where clones compute. The clones on one device share it, and call it from their own
+/// threads.
 ///
 /// A device does the work that threads give it in the order given. Only uploads, and what is put on
 /// its `exchange_stream`, run beside that work.
@@ -62,7 +63,7 @@ class Device {
   virtual std::unique_ptr<DeviceCopy> download(Tensors tensors) = 0;
   /// Sleeps until the clones' work and the calling thread's own are done.
   virtual void drain() = 0;
-  /// After the work given so far. Null where work is done as it is given.
+  /// Marks the end of the work given so far. A device that works synchronously returns null.
   virtual std::unique_ptr<Mark> mark(DeviceOrder /*order*/) { return nullptr; }
   /// Where gradients are summed beside the backward pass. Empty where work is done as it is given.
   virtual std::optional<c10::Stream> exchange_stream() const { return std::nullopt; }

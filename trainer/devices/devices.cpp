@@ -1,4 +1,4 @@
-// From a placement to its devices.
+// Makes the devices that a placement names.
 
 #include <algorithm>
 #include <map>

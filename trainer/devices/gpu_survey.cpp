@@ -11,7 +11,7 @@
 namespace stoker::detail {
 namespace {
 
-// Only a kernel tells: a card that this libtorch has no code for still counts, opens and allocates.
+// It runs a kernel, since a card that this libtorch has no code for still opens and allocates.
 std::optional<std::string> try_kernel(int gpu) {
   try {
     const at::Tensor ones = at::ones({2}, at::TensorOptions(at::kFloat).device(open_gpu(gpu)));

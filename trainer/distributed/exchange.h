@@ -32,7 +32,7 @@ class Exchange {
  private:
   std::vector<c10::Stream> streams_;
   std::unique_ptr<Reducer> reducer_;
-  std::size_t started_ = 0;  // In this step.
+  std::size_t started_ = 0;  // It counts within the present step.
 };
 
 }  // namespace stoker::detail

@@ -19,7 +19,8 @@ struct Nccl {
   int (*late_error)(void* communicator, int* error) = nullptr;
   int (*abort)(void* communicator) = nullptr;
   const char* (*explain)(int error) = nullptr;
-  /// From libtorch's stable C interface, which alone gives a cudaStream_t without CUDA's headers.
+  /// It comes from libtorch's stable C interface, which gives a cudaStream_t without CUDA's
+  /// headers.
   int (*current_stream)(std::int32_t gpu, void** stream) = nullptr;
 };
 

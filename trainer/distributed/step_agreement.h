@@ -18,7 +18,7 @@ namespace stoker::detail {
 class StepAgreement {
  public:
   struct Outcome {
-    /// Of all the workers.
+    /// The rows of all the workers together.
     std::size_t rows = 0;
     /// False if a worker has withdrawn, or if the data of all has ended.
     bool goes_ahead = false;

@@ -25,9 +25,9 @@ struct Collective {
 
   Kind kind = Kind::broadcast;
   void* data = nullptr;
-  /// At most INT_MAX.
+  /// It may be at most INT_MAX.
   std::size_t count = 0;
-  /// Of `data`. It is kept for as long as another worker might reach into it.
+  /// The owner of `data`. It is kept for as long as another worker might access that memory.
   std::shared_ptr<void> owner;
   /// If set, returns when `data` is ready.
   std::function<void()> prepare;
@@ -50,7 +50,7 @@ class Transport {
   /// The future throws Error if a worker has left or is lost.
   virtual std::shared_future<void> start(Collective collective) = 0;
 
-  /// As in `JoinOptions`.
+  /// Returns `JoinOptions::timeout`.
   virtual std::chrono::duration<double> timeout() const noexcept = 0;
   /// Fails all collectives from now on, and tells `JoinOptions::on_lost`.
   virtual void give_up(const std::string& reason) = 0;

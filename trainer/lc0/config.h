@@ -31,7 +31,7 @@ struct Config {
 
   std::string name = "lc0";
   std::filesystem::path path = "runs";
-  /// One for each clone. By default Stoker chooses.
+  /// The GPU of each clone. By default Stoker chooses.
   std::vector<int> gpus;
   bool all_gpus = false;
 
@@ -59,7 +59,7 @@ struct Config {
   std::uint64_t validation_steps = 2000;
   std::uint64_t train_avg_report_steps = 200;
   std::uint64_t checkpoint_steps = 0;
-  /// By default ten for each chunk of the test set.
+  /// The default is ten positions for each chunk of the test set.
   std::optional<std::uint64_t> num_test_positions;
 
   bool swa = false;

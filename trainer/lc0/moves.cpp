@@ -9,7 +9,7 @@
 namespace stoker::lc0::detail {
 namespace {
 
-// In files and in ranks.
+// The distance that a move covers, in files and in ranks.
 using Offset = std::pair<int, int>;
 
 constexpr std::array<Offset, 8> directions{

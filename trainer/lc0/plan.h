@@ -6,7 +6,7 @@
 
 #include "stoker/trainer/lc0/config.h"
 
-// From the official trainer's configuration to all that `stoker train --cfg` runs:
+// These turn the official trainer's configuration into all that `stoker train --cfg` runs:
 //
 //     lc0::TrainingPlan plan = lc0::plan_training(lc0::read_config("first-run.yaml"));
 //     Trainer trainer(*lc0::make_task(plan.task), std::move(plan.input.batches), plan.input.run,

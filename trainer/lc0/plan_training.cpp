@@ -119,7 +119,7 @@ Schedule piecewise_schedule(const Config& config) {
   };
 }
 
-// To count the records takes a pass over all the chunks.
+// Counting the records takes a pass over all the chunks.
 double steps_per_epoch(const Input& input) {
   const InputOptions& options = input.options;
   const std::uint64_t global_batch =

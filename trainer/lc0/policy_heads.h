@@ -6,7 +6,7 @@
 
 namespace stoker::lc0::detail {
 
-/// From the body's planes to the logits of the 1858 moves.
+/// A policy head turns the body's planes into the logits of the 1858 moves.
 using PolicyHead = std::function<at::Tensor(const at::Tensor& body, const Pass& pass)>;
 
 PolicyHead make_policy_head(const Layers& layers);

@@ -11,7 +11,7 @@ struct Heads {
   at::Tensor policy;
   /// The logits of a win, a draw and a loss, or one number from -1 to 1.
   at::Tensor value;
-  /// In plies. Undefined without that head.
+  /// It counts plies, and is undefined if the network lacks that head.
   at::Tensor moves_left;
   /// Outside training: the mean over the board of what the heads are given.
   at::Tensor features;

@@ -30,7 +30,7 @@ struct Sets {
 /// ConfigError if there are fewer than the configuration insists on.
 Sets find_sets(const Config& config);
 
-/// That of its first sound record.
+/// Returns the input format of the set's first sound record.
 std::uint32_t input_format_of(const ChunkSet& set);
 
 }  // namespace stoker::lc0::detail

@@ -29,7 +29,7 @@ struct TaskOptions {
   double renorm_momentum = 0.99;
   /// Without `renorm`, normalises groups of this many rows. 0 takes them all together.
   std::int64_t virtual_batch_size = 0;
-  /// In the attention policy's encoder layers.
+  /// It applies to the attention policy's encoder layers.
   double dropout_rate = 0;
 };
 

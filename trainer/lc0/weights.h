@@ -7,8 +7,8 @@
 
 namespace stoker::lc0::detail {
 
-/// As `read_together`, but it also takes a network of the engine's. Throws ConfigError for weights
-/// that do not say of which Lc0 network they are.
+/// Does as `read_together`, but also takes a network of the engine's. Throws ConfigError for
+/// weights that do not say of which Lc0 network they are.
 Checkpoint read_any_weights(const std::filesystem::path& path, const Workers& workers,
                             const stoker::detail::Notice& notice);
 

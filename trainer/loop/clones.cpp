@@ -191,7 +191,7 @@ class TorchClones final : public Clones {
   }
 
   Checkpoint snapshot() const override {
-    const WithoutTeam alone;
+    const SingleThreaded alone;
     drain();
     // A gradient can overflow while its loss does not, and that would show only in the next step.
     if (!std::isfinite(weights_.flat(0).sum(at::kDouble).item<double>())) {
@@ -220,13 +220,13 @@ class TorchClones final : public Clones {
   }
 
   SummarySnapshot end_snapshot() override {
-    const WithoutTeam alone;
+    const SingleThreaded alone;
     drain();
-    SummarySnapshot look = *std::exchange(snapshot_, std::nullopt);
+    SummarySnapshot snapshot = *std::exchange(snapshot_, std::nullopt);
     const at::Tensor gradient = updater_->take_gradient();
-    look.weights = weights_.parts(to_array(weights_.flat(0)));
-    if (gradient.defined()) look.gradients = weights_.parts(to_array(gradient));
-    return look;
+    snapshot.weights = weights_.parts(to_array(weights_.flat(0)));
+    if (gradient.defined()) snapshot.gradients = weights_.parts(to_array(gradient));
+    return snapshot;
   }
 
  private:
@@ -290,7 +290,7 @@ class TorchClones final : public Clones {
     if (std::exchange(clone.thread, std::this_thread::get_id()) == std::this_thread::get_id())
       return;
     // An optimizer's averages for a dead unit decay into denormals, which are slow. This comes
-    // before the thread has a team, so that the team inherits it.
+    // before the thread has an OpenMP team, so that the team inherits it.
     at::Context::setFlushDenormal(true);
     use_threads(static_cast<int>(options_.threads_per_clone));
     clone.device->adopt_thread();
@@ -429,7 +429,7 @@ class TorchClones final : public Clones {
   // Written after a step's last phase.
   std::uint64_t steps_done_ = 0;
   StepTimes times_;
-  // Set between steps. During one, the first clone alone writes to the look.
+  // It is set between steps. During a step, only the first clone writes to it.
   std::optional<SummarySnapshot> snapshot_;
   bool layers_seen_ = false;
 };
@@ -438,7 +438,7 @@ class TorchClones final : public Clones {
 
 std::shared_ptr<Clones> make_clones(const Task& task, ClonesOptions options,
                                     const Checkpoint* from) {
-  const WithoutTeam alone;
+  const SingleThreaded alone;
   const c10::AutoGradMode no_gradients(false);
   try {
     let_mkl_choose_kernels();

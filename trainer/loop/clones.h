@@ -56,7 +56,7 @@ struct ClonesOptions {
   /// Without it the clones only score their rows.
   std::optional<Training> training;
   Precision precision = Precision::float32;
-  /// Those that train together. Scoring needs no others.
+  /// The workers that train together. Scoring needs only this one.
   Workers workers;
   std::function<void(const std::string&)> on_notice;
   /// These two are as in `EvaluationOptions`.
@@ -69,11 +69,11 @@ struct ClonesOptions {
 struct SummarySnapshot {
   /// The first clone's.
   Batch rows;
-  /// After the update. These two are flat copies, by trained variable.
+  /// The weights after the update. This and the next are flat copies, by trained variable.
   Arrays weights;
-  /// Empty if the update was skipped.
+  /// It is empty if the update was skipped.
   Arrays gradients;
-  /// In the first look alone. See `LayerGraph`.
+  /// Only the first snapshot has them. See `LayerGraph`.
   std::vector<GraphNode> layers;
 };
 
@@ -89,7 +89,7 @@ struct SummarySnapshot {
 /// of the step before.
 class Clones : public ReplicaGroup<Batch, StepResult> {
  public:
-  /// For the memory of batches. Null if any will do.
+  /// Returns the allocator that batches should use, or null if any will do.
   virtual std::shared_ptr<Allocator> host_allocator() const = 0;
 
   /// "MPI" or "NCCL". Empty for a worker that is alone.
@@ -107,7 +107,7 @@ class Clones : public ReplicaGroup<Batch, StepResult> {
   virtual StepTimes times(const Statistics& statistics) const = 0;
 
   virtual std::size_t trained_bytes() const = 0;
-  /// Call these two before and after the step to look at.
+  /// Call these two before and after the step of which a snapshot is taken.
   virtual void begin_snapshot() = 0;
   virtual SummarySnapshot end_snapshot() = 0;
 };

@@ -140,7 +140,7 @@ class LayerGraph::Watch {
   // They keep an address from being used again, and let the tensor's memory go.
   std::vector<c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>> pinned_;
   std::map<std::string, int> uses_;
-  std::string group_ = "model/";  // That of the last layer with a variable.
+  std::string group_ = "model/";  // The group of the last layer that had a variable.
 
   // Of the outermost operation that is under way.
   int depth_ = 0;

@@ -18,7 +18,7 @@ namespace {
 thread_local at::Generator* this_threads = nullptr;
 
 std::mutex& lender() {
-  static std::mutex mutex;  // As global as the generators that it guards.
+  static std::mutex mutex;  // It is global because the generators that it guards are.
   return mutex;
 }
 

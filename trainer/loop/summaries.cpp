@@ -14,12 +14,12 @@ namespace {
 
 // Gaps that grow with a run's age give one of a minute its curves, and keep one of a month small.
 constexpr double points_per_age = 100;
-constexpr double looks_per_age = 8;
+constexpr double snapshots_per_age = 8;
 constexpr double least_point_gap = 0.25;
 constexpr double most_point_gap = 600;
-constexpr double least_look_gap = 2;
-// To copy and count the weights and their gradient then takes about a hundredth of one core.
-constexpr double looked_bytes_per_second = 2e6;
+constexpr double least_snapshot_gap = 2;
+// At this rate, copying and counting the weights and their gradient takes about 1% of one core.
+constexpr double snapshot_bytes_per_second = 2e6;
 
 // What the run really has, so that one with a flag compares with one that took the default.
 RunSettings settings_in_effect(const TrainerOptions& options, const std::string& task,
@@ -60,8 +60,8 @@ Summaries::Summaries(const TrainerOptions& options, std::string task, std::uint6
 }
 
 void Summaries::before_step() {
-  looking_ = snapshot_is_due();
-  if (looking_) clones_->begin_snapshot();
+  takes_snapshot_ = snapshot_is_due();
+  if (takes_snapshot_) clones_->begin_snapshot();
 }
 
 void Summaries::after_step(const StepResult& result) {
@@ -72,8 +72,8 @@ void Summaries::after_step(const StepResult& result) {
   if (result.weight_decay != 0) stretch_.sums["train/weight_decay"] += result.weight_decay * rows;
   for (const auto& [name, mean] : result.metrics) stretch_.sums["train/" + name] += mean * rows;
   stretch_.learning_rate = result.learning_rate;
-  if (writer_ && !looked_) add_settings(result);
-  if (looking_) add_snapshot(clones_->end_snapshot());
+  if (writer_ && !last_snapshot_) add_settings(result);
+  if (takes_snapshot_) add_snapshot(clones_->end_snapshot());
   if (point_is_due()) end_curves();
   worked_until_ = Clock::now();
 }
@@ -91,12 +91,12 @@ bool Summaries::point_is_due() const {
 
 bool Summaries::snapshot_is_due() const {
   if (!writer_) return false;
-  if (!looked_ || step_ + 1 == options_->max_number_of_steps) return true;
-  const Seconds gap =
-      std::max({Seconds(least_look_gap),
-                Seconds(static_cast<double>(clones_->trained_bytes()) / looked_bytes_per_second),
-                options_->summary_interval.value_or(Seconds(*looked_ - began_) / looks_per_age)});
-  return Clock::now() - *looked_ >= gap && writer_->status().pending_bytes == 0;
+  if (!last_snapshot_ || step_ + 1 == options_->max_number_of_steps) return true;
+  const Seconds gap = std::max(
+      {Seconds(least_snapshot_gap),
+       Seconds(static_cast<double>(clones_->trained_bytes()) / snapshot_bytes_per_second),
+       options_->summary_interval.value_or(Seconds(*last_snapshot_ - began_) / snapshots_per_age)});
+  return Clock::now() - *last_snapshot_ >= gap && writer_->status().pending_bytes == 0;
 }
 
 void Summaries::add_settings(const StepResult& first) {
@@ -105,21 +105,21 @@ void Summaries::add_settings(const StepResult& first) {
   writer_->add_hyperparameters({settings.begin(), settings.end()});
 }
 
-void Summaries::add_snapshot(SummarySnapshot look) {
-  if (!looked_) {
+void Summaries::add_snapshot(SummarySnapshot snapshot) {
+  if (!last_snapshot_) {
     std::vector<GraphNode> nodes = stage_nodes(steps_->statistics());
     const std::string last_queue = nodes.back().name;
-    for (GraphNode& layer : look.layers) {
+    for (GraphNode& layer : snapshot.layers) {
       if (layer.inputs.empty()) layer.inputs = {last_queue};
       nodes.push_back(std::move(layer));
     }
     writer_->add_graph(std::move(nodes));
   }
-  looked_ = Clock::now();
-  add_first_images(*writer_, "input/images", step_, look.rows);
-  for (const auto& [name, values] : look.weights)
+  last_snapshot_ = Clock::now();
+  add_first_images(*writer_, "input/images", step_, snapshot.rows);
+  for (const auto& [name, values] : snapshot.weights)
     writer_->add_histogram("weights/" + name, step_, values);
-  for (const auto& [name, values] : look.gradients)
+  for (const auto& [name, values] : snapshot.gradients)
     writer_->add_histogram("gradients/" + name, step_, values);
 }
 

@@ -35,7 +35,7 @@ class Summaries {
   using Clock = std::chrono::steady_clock;
   using Seconds = std::chrono::duration<double>;
 
-  // Since the last point.
+  // What has accumulated since the curves' last point.
   struct Stretch {
     Clock::time_point began = Clock::now();
     double rows = 0;
@@ -46,7 +46,7 @@ class Summaries {
   bool point_is_due() const;
   bool snapshot_is_due() const;
   void add_settings(const StepResult& first);
-  void add_snapshot(SummarySnapshot look);
+  void add_snapshot(SummarySnapshot snapshot);
   void add_pipeline(Metrics& scalars);
   void notice_losses();
 
@@ -62,8 +62,8 @@ class Summaries {
   Stretch stretch_;
   Statistics statistics_;  // These two are as at the last point.
   StepTimes times_;
-  std::optional<Clock::time_point> looked_;
-  bool looking_ = false;
+  std::optional<Clock::time_point> last_snapshot_;
+  bool takes_snapshot_ = false;
   bool losses_noticed_ = false;
 };
 

@@ -21,12 +21,12 @@ inline int use_threads(int count) {
 
 /// A thread that runs a large operation grows an OpenMP team for life. The caller's must not, when
 /// all it does is set up or save.
-class WithoutTeam {
+class SingleThreaded {
  public:
-  WithoutTeam() = default;
-  WithoutTeam(const WithoutTeam&) = delete;
-  WithoutTeam& operator=(const WithoutTeam&) = delete;
-  ~WithoutTeam() { use_threads(before_); }
+  SingleThreaded() = default;
+  SingleThreaded(const SingleThreaded&) = delete;
+  SingleThreaded& operator=(const SingleThreaded&) = delete;
+  ~SingleThreaded() { use_threads(before_); }
 
  private:
   int before_ = use_threads(1);

@@ -157,7 +157,7 @@ class Trainer::Run {
   std::optional<Validated> best;
   std::atomic<bool> stop_asked = false;
   bool stopped = false;
-  std::optional<detail::Summaries> summaries;  // The chief's.
+  std::optional<detail::Summaries> summaries;  // Only the chief has them.
 
  private:
   void resume(const Checkpoint& checkpoint, RunOptions& run) {
@@ -395,7 +395,7 @@ class Trainer::Run {
 
   std::string task_;
   std::shared_ptr<Trace> trace_;
-  std::optional<detail::RunFolder> folder_;  // The chief's.
+  std::optional<detail::RunFolder> folder_;  // Only the chief has one.
   bool begun_ = false;
   bool failed_ = false;
   std::exception_ptr input_error_;

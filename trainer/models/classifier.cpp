@@ -27,7 +27,8 @@ const at::Tensor& field(const Tensors& batch, std::string_view name) {
   return found->second;
 }
 
-// As TensorFlow's in_top_k: a tie at the boundary counts, and a logit that is not finite does not.
+// As in TensorFlow's in_top_k, a tie at the boundary counts, and a logit that is not finite does
+// not.
 at::Tensor among_top(std::int64_t count, const at::Tensor& logits, const at::Tensor& labels) {
   const at::Tensor own = logits.gather(1, labels.unsqueeze(1));
   return logits.gt(own).sum(1).lt(count).logical_and_(own.squeeze(1).isfinite());

@@ -9,7 +9,7 @@ namespace stoker::detail {
 
 bool is_large_product(const at::Tensor& rows, const at::Tensor& weight);
 
-/// As `at::linear` with no bias, where `is_large_product` holds.
+/// Computes `at::linear` with no bias. Call it only where `is_large_product` holds.
 at::Tensor large_product(const at::Tensor& rows, const at::Tensor& weight);
 
 }  // namespace stoker::detail

@@ -32,7 +32,7 @@ Initializer glorot_normal();
 
 struct Logits {
   at::Tensor main;
-  /// Of a second head, which counts in the training loss alone.
+  /// The logits of a second head, which count only in the training loss.
   at::Tensor auxiliary;
   /// What the last layer was given, where that is known.
   at::Tensor features;
@@ -66,7 +66,7 @@ struct LayerOptions {
   /// 0 makes the kernel square.
   std::int64_t kernel_width = 0;
   std::int64_t stride = 1;
-  /// So that a stride of 1 keeps the size.
+  /// Pads the input so that a stride of 1 keeps its size.
   bool padded = true;
   std::int64_t groups = 1;
   Initializer weight = he_normal();
@@ -99,7 +99,7 @@ class Dense {
   std::optional<at::Tensor> bias_;
 };
 
-/// With PyTorch's momentum, 0.1.
+/// Its momentum is PyTorch's, 0.1.
 class BatchNorm {
  public:
   static constexpr double usual_epsilon = 1e-5;

@@ -16,7 +16,7 @@ struct Branch {
   std::size_t stage = 0;
   int block = 0;
   std::vector<LayerOptions> layers;
-  /// Where the block changes the size or the channels.
+  /// A block has one if it changes the size or the channels.
   std::optional<LayerOptions> projection;
 };
 

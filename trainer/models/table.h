@@ -17,7 +17,7 @@ struct NetworkOptions {
   double dropout_keep_prob = 1;
   /// See `Architecture`.
   int variant = 0;
-  /// For `build_torchscript`.
+  /// The module that `build_torchscript` loads.
   std::string file;
 };
 

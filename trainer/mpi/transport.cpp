@@ -259,7 +259,7 @@ class MpiTransport final : public Transport {
   std::exception_ptr failure_;
   bool leaving_ = false;
 
-  // The thread's.
+  // Only the thread that calls MPI touches these members.
   bool owns_mpi_ = false;
   MPI_Comm work_ = MPI_COMM_NULL;
   Collective active_;

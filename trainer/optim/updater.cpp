@@ -20,7 +20,7 @@ namespace {
 constexpr std::int64_t floats_per_thread = 32'768;
 
 constexpr double steps_before_doubling = 2'000;
-// In the checkpoint: the scale, and the steps taken at it.
+// A checkpoint stores the loss scale, and the steps taken at it, under this name.
 constexpr const char* loss_scale_name = "loss_scale";
 
 void move_scale(const at::Tensor& state, const at::Tensor& finite) {

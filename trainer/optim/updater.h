@@ -46,7 +46,7 @@ class Updater {
 
   /// Makes the next `apply` keep the gradient that the optimizer gets.
   void keep_gradient();
-  /// That gradient, on clone 0's device. It is undefined if the update was skipped.
+  /// Returns that gradient, on clone 0's device. It is undefined if the update was skipped.
   at::Tensor take_gradient();
 
   std::string_view optimizer() const { return rule_.name; }
@@ -78,7 +78,7 @@ class Updater {
   double decay_;
   std::int64_t run_length_;
   bool scales_loss_;
-  std::vector<std::vector<at::Tensor>> slots_;  // By slot, and then by clone.
+  std::vector<std::vector<at::Tensor>> slots_;  // Indexed by slot, and then by clone.
   std::vector<Measured> measured_;
   // For each clone, the scale and the steps taken at it.
   std::vector<at::Tensor> scales_;

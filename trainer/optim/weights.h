@@ -43,7 +43,7 @@ class Weights {
   /// The decayed variables take up [0, decayed).
   std::int64_t decayed() const { return decayed_; }
 
-  /// Where one of the `trained` variables starts. One past the last gives `size`.
+  /// Returns where one of the `trained` variables starts. One past the last gives `size`.
   std::int64_t offset(std::size_t index) const {
     return index < extents_.size() ? extents_[index].offset : size_;
   }
@@ -67,7 +67,7 @@ class Weights {
   /// Cuts any flat tensor into views like those variables.
   std::vector<at::Tensor> views(const at::Tensor& flat) const;
 
-  /// The same for an array, by name. Each part is flat, in the order of its variable's memory.
+  /// Splits an array likewise, by name. Each part is flat, in the order of its variable's memory.
   Arrays parts(const Array& flat) const;
 
   /// Clone 0's.

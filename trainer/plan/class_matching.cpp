@@ -23,7 +23,7 @@ std::vector<std::string> comparable(std::vector<std::string> names) {
   return names;
 }
 
-// As `convert` writes them for data that had no names.
+// Whether each name is just its label, as `convert` writes them for data that had no names.
 bool are_their_labels(const std::vector<std::string>& names) {
   std::size_t label = 0;
   return std::ranges::all_of(

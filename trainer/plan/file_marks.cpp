@@ -28,9 +28,9 @@ struct FileMark {
   std::uint32_t content = 0;
   /// 0 where compression hides it.
   std::uint64_t size = 0;
-  /// Of a shard's name, or of an image's and its folder's.
+  /// A hash of a shard's name, or of an image's name and its folder's.
   std::uint32_t name = 0;
-  /// Of the whole path.
+  /// A hash of the whole path.
   std::uint32_t place = 0;
 };
 

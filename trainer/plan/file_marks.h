@@ -10,7 +10,7 @@
 
 namespace stoker::detail {
 
-/// For every shard, or for a sample of image files. It reads the start of each.
+/// Returns marks for every shard, or for a sample of image files. It reads the start of each.
 std::string file_marks(const Catalog& data);
 
 struct FileComparison {

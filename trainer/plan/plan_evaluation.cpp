@@ -139,10 +139,11 @@ EvaluationPlan plan_evaluation(EvaluationRequest request, std::shared_ptr<const 
   take_unset_from(model, checkpoint,
                   trained.contains("preprocessing_name") || trained.contains("dataset_dir"), *data,
                   options);
-  if (options.labels_offset != given_offset) data = find_data(options);
+  const bool took_fields = detail::take_fields_from_run(trained, *data, options);
+  if (took_fields || options.labels_offset != given_offset) data = find_data(options);
   Placement placement = detail::place(request.placement, request.workers, options);
   if (model.num_classes == 0)
-    model.num_classes = detail::take_census_together(options, data, request.workers).classes;
+    model.num_classes = detail::count_dataset_together(options, data, request.workers).classes;
   model.label_map = detail::match_classes(*data, model, names_file(checkpoint, request), options);
   return assemble(options, data, std::move(checkpoint), model, std::move(placement));
 }

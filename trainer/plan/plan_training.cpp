@@ -219,7 +219,7 @@ void add_validation(const TrainingRequest& request, double steps_per_epoch, Trai
   ClassifierOptions model = plan.classifier;
   model.label_map =
       detail::match_classes(*data, model, "a labels.txt beside the training data", options);
-  plan.validation_records = detail::take_census_together(options, data, request.workers).records;
+  plan.validation_records = detail::count_dataset_together(options, data, request.workers).records;
 
   plan.trainer.validation = {
       .score =
@@ -250,6 +250,12 @@ TrainingPlan plan_training(TrainingRequest request, std::shared_ptr<const Catalo
   detail::require_images(*data);
 
   const std::optional<Checkpoint> resumed = find_run(request);
+  if (resumed && detail::take_fields_from_run(resumed->settings, *data, options)) {
+    data = find_data(options);
+    // The checkpoints that follow must name the fields too.
+    if (!options.image_field.empty()) request.settings["image_field"] = options.image_field;
+    if (!options.label_field.empty()) request.settings["label_field"] = options.label_field;
+  }
   const bool same_data = resumed && detail::is_state_of(*data, resumed->position);
   if (resumed) detail::keep_split(*resumed, request.train_dir, *data, options);
   Checkpoint first;
@@ -259,7 +265,7 @@ TrainingPlan plan_training(TrainingRequest request, std::shared_ptr<const Catalo
   choose_model(request, resumed ? *resumed : first);
   Placement placement = detail::place(request.placement, request.workers, options);
 
-  const DatasetStats stats = detail::take_census_together(options, data, request.workers);
+  const DatasetStats stats = detail::count_dataset_together(options, data, request.workers);
   options.num_classes = stats.classes;
   const ClassifierOptions run = resumed ? parse_classifier(resumed->task) : ClassifierOptions();
   if (resumed) {

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/formats/image_folder.h"
 #include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/layout/class_names.h"
 #include "stoker/trainer/checkpoint/checkpoint_files.h"
@@ -40,6 +41,21 @@ std::optional<std::int64_t> classes_in(const Arrays& weights,
 
 }  // namespace
 
+bool take_fields_from_run(const RunSettings& run, const Catalog& data, InputOptions& input) {
+  if (is_image_folder(data)) return false;
+  const auto take = [&](std::string_view name, std::string& own) {
+    const auto stored = run.find(name);
+    if (!own.empty() || stored == run.end() ||
+        find_field(data.info().fields, stored->second) == nullptr)
+      return false;
+    own = stored->second;
+    return true;
+  };
+  const bool took_image = take("image_field", input.image_field);
+  const bool took_label = take("label_field", input.label_field);
+  return took_image || took_label;
+}
+
 Placement place(PlacementOptions options, const Workers& workers, InputOptions& input) {
   if (input.worker_replicas != 1 && input.worker_replicas != workers.count()) {
     throw ConfigError(fmt::format("worker_replicas is {}, but there are {} workers. Leave it out.",
@@ -54,8 +70,8 @@ Placement place(PlacementOptions options, const Workers& workers, InputOptions& 
   return placement;
 }
 
-DatasetStats take_census_together(const InputOptions& input, const Data& data,
-                                  const Workers& workers) {
+DatasetStats count_dataset_together(const InputOptions& input, const Data& data,
+                                    const Workers& workers) {
   return count_dataset(input, data, [&](const DatasetStats& own) {
     // The records of all, and then each one's classes.
     std::vector<double> figures(1 + workers.count());

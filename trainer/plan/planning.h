@@ -17,12 +17,16 @@ namespace stoker::detail {
 using Data = std::shared_ptr<const Catalog>;
 using Notice = std::function<void(const std::string&)>;
 
-/// Also tells the input its numbers of clones and workers.
+/// Gives `input` the run's `image_field` and `label_field`, where it names none and `data` has the
+/// field. Returns whether it took either, in which case the data must be found again.
+bool take_fields_from_run(const RunSettings& run, const Catalog& data, InputOptions& input);
+
+/// Places the clones, and tells the input its numbers of clones and workers.
 Placement place(PlacementOptions options, const Workers& workers, InputOptions& input);
 
 /// The workers divide the pass over the data among them.
-DatasetStats take_census_together(const InputOptions& input, const Data& data,
-                                  const Workers& workers);
+DatasetStats count_dataset_together(const InputOptions& input, const Data& data,
+                                    const Workers& workers);
 
 /// The chief reads it, without the optimizer's state, and all the workers get it.
 Checkpoint read_together(const std::filesystem::path& path, const Workers& workers,
@@ -43,7 +47,7 @@ void require_images(const Catalog& data);
 /// Gives the input the recipe and the size that the model was designed for, where it has none.
 void take_unset_from_model(const std::string& model_name, InputOptions& input);
 
-/// Likewise for the images that a model was trained on, as far as that applies to `data`. The
+/// Does the same for the images that a model was trained on, as far as that applies to `data`. The
 /// settings of its recipe are not carried over to another recipe.
 void take_unset_from_training(const ClassifierOptions& trained, const Catalog& data,
                               InputOptions& input);
