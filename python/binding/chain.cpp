@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <string>
@@ -116,7 +117,8 @@ template <class Part>
 std::vector<Part> take_all(const std::vector<Chain*>& chains, Part (*take_one)(Chain&)) {
   std::vector<Part> parts;
   parts.reserve(chains.size());
-  for (Chain* chain : chains) parts.push_back(take_one(*chain));
+  std::ranges::transform(chains, std::back_inserter(parts),
+                         [&](Chain* chain) { return take_one(*chain); });
   return parts;
 }
 

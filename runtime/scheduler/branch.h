@@ -33,6 +33,7 @@ using BranchList = boost::intrusive::list<Branch, boost::intrusive::base_hook<Br
 /// A running chain of stages, from a source or a junction to the next junction or the consumer. The
 /// branch that ends at the consumer is the trunk, and the others are parts. The graph's lock guards
 /// it.
+// NOLINTNEXTLINE(misc-multiple-inheritance): the hooks are how Boost.Intrusive links it.
 class Branch final : public Upstream,
                      public BranchHook<BranchListKind::changed>,
                      public BranchHook<BranchListKind::computing>,

@@ -183,7 +183,7 @@ Node* Graph::next_in_arena(bool caller_runs) {
 void Graph::dispatch() {
   if (stopped_) return;
   try {
-    observed_ = Clock::now();
+    observed_ = locked_;  // To read the clock again would slow down very short jobs.
     Branch& trunk = tree_->trunk();
     trunk.pass_time(observed_);
     caller_runs_.expire(observed_);

@@ -13,14 +13,14 @@ namespace stoker::detail {
 
 Blueprint Blueprint::of_parts(std::vector<Blueprint> parts, const std::string& verb) {
   if (parts.empty()) throw ConfigError("there is nothing to " + verb);
+  if (std::ranges::any_of(parts, [](const Blueprint& part) { return part.shared_rows_ != 0; })) {
+    throw ConfigError("a part of a " + verb + " cannot hold a worker's share, or the workers " +
+                      "could fall out of step. Put the share after the " + verb + ".");
+  }
   Blueprint whole;
   whole.sources_ = 0;
   std::uint32_t files = 0;
   for (const Blueprint& part : parts) {
-    if (part.shared_rows_ != 0) {
-      throw ConfigError("a part of a " + verb + " cannot hold a worker's share, or the workers " +
-                        "could fall out of step. Put the share after the " + verb + ".");
-    }
     whole.settings_.replayable &= part.settings_.replayable;
     whole.has_mixed_epochs_ |= part.has_mixed_epochs_;
     whole.settings_.endless |= part.settings_.endless;

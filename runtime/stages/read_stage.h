@@ -129,7 +129,7 @@ class ReadStage final : public Stage {
 
   bool update() override {
     needs_list_ = false;
-    while (lanes_.size() < open_lanes(slots()) && most_files() > 0) {
+    while (lanes_.size() < most_lanes() && most_files() > 0) {
       if (position_ > 0 && position_ == files_) {
         ++epoch_;
         position_ = 0;
@@ -218,6 +218,12 @@ class ReadStage final : public Stage {
 
  private:
   std::size_t slots() const noexcept { return std::min(interleave_, files_); }
+
+  // Each open file keeps a block. With little memory, as in a mix of many parts, only one is opened
+  // ahead of its turn.
+  std::size_t most_lanes() const noexcept {
+    return queue_.byte_limit < usual_block_bytes ? slots() + 1 : open_lanes(slots());
+  }
 
   // Returns false if the files of `epoch_` are not known yet.
   bool enter_epoch() {

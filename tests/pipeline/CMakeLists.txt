@@ -13,7 +13,7 @@ stoker_test(options_test SOURCES options_test.cpp LIBRARIES stoker::pipeline Pkg
 
 stoker_test(mixing_test SOURCES mixing_test.cpp LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB)
 
-stoker_test(watching_test SOURCES summary_test.cpp trace_test.cpp LIBRARIES stoker::pipeline)
+stoker_test(watching_test SOURCES picture_test.cpp summary_test.cpp trace_test.cpp LIBRARIES stoker::pipeline)
 
 stoker_test(tuning_test SOURCES tuning_test.cpp LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB)
 # Its verdicts are about where the time goes, so it has the cores to itself.

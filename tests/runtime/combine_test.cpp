@@ -188,6 +188,7 @@ TEST(Mix, OnOtherDataASingleSourceTakesItsState) {
 
 TEST(Mix, AnOperatorThatSpansEpochsIsFlushedOnlyAtTheEnd) {
   class Counter final : public Operator<Number, Number> {
+   public:
     void process(Number /*value*/, Emitter<Number>& /*out*/, Context& /*context*/) override {
       ++count_;
     }
@@ -196,6 +197,7 @@ TEST(Mix, AnOperatorThatSpansEpochsIsFlushedOnlyAtTheEnd) {
     std::optional<std::string> save() const override { return std::nullopt; }
     void restore(std::string_view /*saved*/) override {}
 
+   private:
     Number count_ = 0;
   };
   EXPECT_THAT(

@@ -14,6 +14,7 @@ namespace stoker::testing {
 namespace {
 
 class Watchdog final : public ::testing::EmptyTestEventListener {
+ public:
   void OnTestStart(const ::testing::TestInfo& test) override {
     watcher_ = std::jthread([&test](const std::stop_token& ended) {
       std::mutex mutex;
@@ -27,9 +28,11 @@ class Watchdog final : public ::testing::EmptyTestEventListener {
   }
   void OnTestEnd(const ::testing::TestInfo& /*test*/) override { watcher_ = {}; }
 
+ private:
   std::jthread watcher_;
 };
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): GoogleTest registers its tests so too.
 [[maybe_unused]] const bool is_watching = [] {
   ::testing::UnitTest::GetInstance()->listeners().Append(new Watchdog);  // GoogleTest owns it.
   return true;
