@@ -107,6 +107,15 @@ std::optional<Checkpoint> find_run(TrainingRequest& request) {
   return detail::broadcast(request.workers, std::move(newest));
 }
 
+// Returns the data as the resumed run read it. Its next checkpoints must name the fields too.
+Data with_fields_of_run(const Checkpoint& resumed, TrainingRequest& request, Data data) {
+  InputOptions& input = request.input;
+  if (!detail::take_fields_from_run(resumed.settings, *data, input)) return data;
+  if (!input.image_field.empty()) request.settings["image_field"] = input.image_field;
+  if (!input.label_field.empty()) request.settings["label_field"] = input.label_field;
+  return find_data(input);
+}
+
 // Leaves the name empty where the images are to decide.
 void choose_model(TrainingRequest& request, const Checkpoint& weights) {
   std::string& name = request.model_name;
@@ -250,12 +259,7 @@ TrainingPlan plan_training(TrainingRequest request, std::shared_ptr<const Catalo
   detail::require_images(*data);
 
   const std::optional<Checkpoint> resumed = find_run(request);
-  if (resumed && detail::take_fields_from_run(resumed->settings, *data, options)) {
-    data = find_data(options);
-    // The checkpoints that follow must name the fields too.
-    if (!options.image_field.empty()) request.settings["image_field"] = options.image_field;
-    if (!options.label_field.empty()) request.settings["label_field"] = options.label_field;
-  }
+  if (resumed) data = with_fields_of_run(*resumed, request, data);
   const bool same_data = resumed && detail::is_state_of(*data, resumed->position);
   if (resumed) detail::keep_split(*resumed, request.train_dir, *data, options);
   Checkpoint first;
