@@ -15,12 +15,13 @@
 
 namespace stoker {
 
+class RemoteFile;
+
 namespace detail {
 struct CatalogAccess;
 struct Origin;
 struct ReadPlan;
 struct Records;
-struct Remote;
 }  // namespace detail
 
 struct DataFile {
@@ -29,8 +30,8 @@ struct DataFile {
   std::uint64_t size = 0;
   /// When it was last written, in nanoseconds since 1970.
   std::int64_t modified = 0;
-  /// No part of the interface. Null for a file of this machine.
-  std::shared_ptr<const detail::Remote> remote;
+  /// What its `FileSystem` gave for it. Null for a file of this machine.
+  std::shared_ptr<const RemoteFile> remote;
 };
 
 /// A data set that has been found: its files and its format. It never changes, so any number of

@@ -2,12 +2,14 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <stop_token>
 #include <string>
 #include <vector>
 
 namespace stoker {
 
+class FileSystem;
 struct Format;
 
 /// What a file may claim before it is taken for damage. Each stands well above real use.
@@ -22,7 +24,7 @@ struct Limits {
   std::uint64_t max_nesting = 32;
 };
 
-/// For `http://` and `https://`.
+/// For data that is not on this machine. The first three are for `http://` and `https://`.
 struct RemoteOptions {
   /// A request that gets no byte for this long has failed.
   std::chrono::duration<double> timeout = std::chrono::seconds(30);
@@ -32,6 +34,8 @@ struct RemoteOptions {
   /// an environment variable, which is read when the data is opened. No redirect takes them to
   /// another server.
   std::vector<std::string> headers;
+  /// They serve other schemes, and are asked before Stoker's own. See io/file_system.h.
+  std::vector<std::shared_ptr<const FileSystem>> file_systems;
 };
 
 /// What data is opened for, which decides the split that "auto" takes where there are several.

@@ -3,8 +3,9 @@ stoker_pipeline_sources(io
   folder_lock.cpp local_file.cpp output_guard.cpp parse_value.cpp patterns.cpp tar.cpp text.cpp
   windows_paths.cpp zstd.cpp
   remote/command.cpp remote/command_text.cpp remote/curl_library.cpp remote/http.cpp
-  remote/http_headers.cpp remote/http_request.cpp remote/listing.cpp remote/names.cpp
-  remote/remote_file.cpp)
+  remote/http_headers.cpp remote/http_request.cpp remote/schemes.cpp remote/names.cpp
+  remote/remote_reader.cpp)
+stoker_install_headers(pipeline/io file_system.h)
 
 # libcurl is not linked, but loaded on first use: from where it is now, if it is still there.
 find_library(STOKER_CURL_LIBRARY curl HINTS "${STOKER_CURL_INCLUDE_DIR}/../lib")

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "stoker/pipeline/io/remote/remote.h"
+#include "stoker/pipeline/io/file_system.h"
 
 namespace stoker::detail {
 namespace {
@@ -149,7 +149,7 @@ std::string decompressed_head(const File& file, std::size_t count) {
     // The bytes that are kept mostly give enough, which saves a request or a run of the command.
     try {
       std::string plain =
-          decompress_start(File::in_memory(file.head(Remote::head_size)), compression, count);
+          decompress_start(File::in_memory(file.head(RemoteFile::head_size)), compression, count);
       if (plain.size() == count) return plain;
     } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): the whole file will tell.
     }

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "stoker/pipeline/io/crc.h"
+#include "stoker/pipeline/io/file_system.h"
 #include "stoker/pipeline/io/remote/names.h"
-#include "stoker/pipeline/io/remote/remote.h"
 #include "stoker/runtime/random.h"
 
 namespace stoker::detail {
@@ -40,10 +40,11 @@ FileSample sample_of(const File& file, std::size_t share) {
     file.read(i + 1 == count ? last : last / (count - 1) * i,
               std::span(bytes).subspan(i * length, length));
   }
-  return {crc32c(std::span(bytes).first(std::min(bytes.size(), Remote::head_size))), crc32c(bytes)};
+  return {crc32c(std::span(bytes).first(std::min(bytes.size(), RemoteFile::head_size))),
+          crc32c(bytes)};
 }
 
-FileSample sample_of(const Remote& remote) {
+FileSample sample_of(const RemoteFile& remote) {
   const std::optional<std::string> head = remote.kept_head();
   if (!head) throw Error("the start of the file has not been fetched");
   return {crc32c(std::as_bytes(std::span(*head)))};

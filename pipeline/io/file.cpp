@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "stoker/pipeline/io/local_file.h"
-#include "stoker/pipeline/io/remote/remote_file.h"
+#include "stoker/pipeline/io/remote/remote_reader.h"
 
 namespace stoker::detail {
 namespace {
@@ -31,7 +31,7 @@ File::File(const DataFile& listed, std::stop_token stop)
 File::File(const DataFile& listed, std::uint64_t start, std::uint64_t size, std::stop_token stop)
     : start_(start), size_(size), path_(listed.path), stop_(std::move(stop)) {
   if (listed.remote) {
-    remote_ = std::make_unique<RemoteFile>(listed.remote, stop_);
+    remote_ = std::make_unique<RemoteReader>(listed.remote, stop_);
   } else {
     local_ = std::make_unique<LocalFile>(path_);
   }
@@ -68,7 +68,7 @@ void File::read(std::uint64_t offset, std::span<std::byte> bytes) const {
     return;
   }
   while (!bytes.empty()) {
-    const std::size_t got = remote_->read(start_ + offset, bytes, RemoteFile::Access::random);
+    const std::size_t got = remote_->read(start_ + offset, bytes, RemoteReader::Access::random);
     if (got == 0) throw DataError(fmt::format("the file ends before byte {}", start_ + offset));
     bytes = bytes.subspan(got);
     offset += got;
@@ -77,7 +77,7 @@ void File::read(std::uint64_t offset, std::span<std::byte> bytes) const {
 
 std::size_t File::read_some(std::uint64_t offset, std::span<std::byte> bytes) const {
   bytes = bytes.first(std::min<std::uint64_t>(bytes.size(), size_ - std::min(offset, size_)));
-  if (remote_) return remote_->read(start_ + offset, bytes, RemoteFile::Access::sequential);
+  if (remote_) return remote_->read(start_ + offset, bytes, RemoteReader::Access::sequential);
   read_local(offset, bytes);
   return bytes.size();
 }
@@ -109,9 +109,9 @@ void File::read_local(std::uint64_t offset, std::span<std::byte> bytes) const {
 // What is kept serves only here, so that the bytes of two runs of a command are never joined.
 std::string File::head(std::size_t count) const {
   const bool is_whole = remote_ && size_ == remote_->remote().facts().size.value_or(unknown_size);
-  if (!is_whole || count > Remote::head_size) return read_head(count);
+  if (!is_whole || count > RemoteFile::head_size) return read_head(count);
   std::optional<std::string> kept = remote_->remote().kept_head();
-  if (!kept) remote_->remote().keep_head(kept.emplace(read_head(Remote::head_size)));
+  if (!kept) remote_->remote().keep_head(kept.emplace(read_head(RemoteFile::head_size)));
   return kept->substr(0, count);
 }
 

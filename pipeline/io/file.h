@@ -12,7 +12,7 @@
 namespace stoker::detail {
 
 class LocalFile;
-class RemoteFile;
+class RemoteReader;
 
 /// An open file, URL or command. Any thread may read it. Failures throw DataError with the problem
 /// alone, for the caller to locate, or Error if the storage, the network or the command is at
@@ -67,7 +67,7 @@ class File {
 
   // The bytes come from one of these three.
   std::unique_ptr<LocalFile> local_;
-  std::unique_ptr<RemoteFile> remote_;
+  std::unique_ptr<RemoteReader> remote_;
   std::string memory_;
 
   std::uint64_t start_ = 0;

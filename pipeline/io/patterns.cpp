@@ -14,8 +14,8 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#include "stoker/pipeline/io/remote/listing.h"
 #include "stoker/pipeline/io/remote/names.h"
+#include "stoker/pipeline/io/remote/schemes.h"
 #include "stoker/pipeline/io/text.h"
 #include "stoker/pipeline/io/windows_paths.h"
 
@@ -191,9 +191,9 @@ Expansion paths_of(const std::string& pattern, const std::stop_token& stop) {
 }
 
 // The user's shell may have found a file of such a name, and its name must not be run.
-bool is_remote_pattern(const std::string& pattern) {
+bool is_remote_pattern(const std::string& pattern, const Schemes& schemes) {
   struct stat status{};
-  return (is_url(pattern) || is_command(pattern)) && lstat(pattern.c_str(), &status) != 0;
+  return schemes.serving(pattern) != nullptr && lstat(pattern.c_str(), &status) != 0;
 }
 
 // Braces after `$` or a backslash, or with a space or a quote in them, are the command's own.
@@ -216,7 +216,7 @@ void expand_remote(const std::string& text, std::size_t from, std::vector<std::s
 }
 
 std::vector<std::string> remote_members_of(std::string pattern) {
-  if (is_url(pattern)) {
+  if (!is_command(pattern)) {
     const std::size_t query = std::min(pattern.find('?'), pattern.size());
     pattern = with_shards_as_range(pattern.substr(0, query)) + pattern.substr(query);
   } else if (pattern.find_first_not_of(" \t", command_prefix.size()) == std::string::npos) {
@@ -225,6 +225,10 @@ std::vector<std::string> remote_members_of(std::string pattern) {
   std::vector<std::string> members;
   expand_remote(pattern, 0, members);
   return members;
+}
+
+std::string all_below(const std::string& folder) {
+  return folder + (folder.ends_with('/') ? "*" : "/*");
 }
 
 // False for a pipe, a socket or a device.
@@ -259,15 +263,22 @@ bool walk(const std::string& folder, std::vector<fs::path> above,
 Matches expand_patterns(std::span<const std::string> patterns, const RemoteOptions& remote,
                         const std::stop_token& stop) {
   const std::string here = fs::current_path();
+  const Schemes schemes(remote);
   Matches matches;
   std::unordered_set<std::string> seen;
   std::vector<std::size_t> typed;
   std::vector<std::string> globs;
   const auto add_remote = [&](const std::string& pattern) {
-    for (std::string& member : remote_members_of(pattern)) {
-      if (!seen.insert(member).second) continue;
-      typed.push_back(matches.files.size());
-      matches.files.push_back({std::move(member)});
+    for (const std::string& member : remote_members_of(pattern)) {
+      std::optional<std::vector<std::string>> found = schemes.search(member, stop);
+      if (found)
+        globs.push_back(member.find_first_of("*?[") == std::string::npos ? all_below(member)
+                                                                         : member);
+      for (std::string& name : found ? *found : found.emplace(1, member)) {
+        if (!seen.insert(name).second) continue;
+        typed.push_back(matches.files.size());
+        matches.files.push_back({std::move(name)});
+      }
     }
   };
   const auto add_local = [&](const std::string& pattern) {
@@ -282,11 +293,11 @@ Matches expand_patterns(std::span<const std::string> patterns, const RemoteOptio
   };
   for (const std::string& pattern : patterns) {
     const Matches::Share before{matches.files.size(), matches.folders.size()};
-    is_remote_pattern(pattern) ? add_remote(pattern) : add_local(pattern);
+    is_remote_pattern(pattern, schemes) ? add_remote(pattern) : add_local(pattern);
     matches.shares.push_back({matches.files.size() - before.files,
                               matches.folders.size() - before.folders, std::exchange(globs, {})});
   }
-  look_up_remote_files(matches.files, typed, remote, stop);
+  schemes.look_up(matches.files, typed, stop);
   return matches;
 }
 

@@ -35,8 +35,9 @@ struct Matches {
 /// none is listed twice. Throws ConfigError if a pattern, or one member of a range, matches
 /// nothing, even as a path from Windows.
 ///
-/// A pattern that begins with `http://`, `https://` or `pipe:` names remote files, and has ranges
-/// but no wildcards. So patterns must be the user's own text, or have passed `escape_pattern`.
+/// A pattern that begins with a file system's scheme, such as `https://` or `pipe:`, names remote
+/// files. It has ranges, and wildcards if that can be searched. So patterns must be the user's own
+/// text, or have passed `escape_pattern`.
 Matches expand_patterns(std::span<const std::string> patterns, const RemoteOptions& remote = {},
                         const std::stop_token& stop = {});
 

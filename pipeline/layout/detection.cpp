@@ -30,6 +30,14 @@ bool lies_in_system_folder(const std::string& path, const std::string& pattern) 
   });
 }
 
+void check_not_remote_labels(const DataFile& file, const OpenOptions& options) {
+  if (!file_name(file).ends_with("labels.txt") || !options.labels_file.empty()) return;
+  throw ConfigError(fmt::format(
+      "{} names the classes, and such a file is read only from this machine. Copy it here and pass "
+      "--labels_file=FILE, or pass --labels_file=none.",
+      file.path));
+}
+
 void sort_files(std::span<DataFile> files, bool among_images, Matched& matched, Search& search,
                 std::vector<DataFile>& side_files) {
   const bool all_is_text = search.options().format == text_format().name;
@@ -39,9 +47,12 @@ void sort_files(std::span<DataFile> files, bool among_images, Matched& matched, 
     if (!file.remote && !search.is_plain() && folder_of(file) != folder)
       is_system = lies_in_system_folder(folder = folder_of(file), matched.pattern);
     const bool is_side = all_is_text ? is_clutter(file_name(file)) : is_side_file(file);
+    // A remote file that was not found by searching is one that the user has named.
+    const bool is_named = file.remote && matched.globs.empty();
+    if (file.remote && !is_named) check_not_remote_labels(file, search.options());
     if (is_system && !file.remote) {
       ++search.layout().passed_over_files;
-    } else if (!is_side || file.remote ||
+    } else if (!is_side || is_named ||
                (!among_images && !all_is_text && has_data_signature(file, search.options()))) {
       matched.files.push_back(std::move(file));
     } else {

@@ -9,6 +9,7 @@
 #include <fnmatch.h>
 
 #include "stoker/pipeline/formats/side_files.h"
+#include "stoker/pipeline/io/file.h"
 #include "stoker/pipeline/io/patterns.h"
 #include "stoker/pipeline/io/text.h"
 #include "stoker/pipeline/layout/ambiguity.h"
@@ -37,7 +38,7 @@ std::optional<ShardName> shard_name(const DataFile& file) {
   constexpr std::size_t most_shards = 10'000'000;
   const std::string_view path = file.path;
   const std::size_t of = std::min(path.rfind("-of-"), path.rfind("_of_"));
-  if (file.remote || of == std::string_view::npos || of + file_name(file).size() <= path.size())
+  if (!can_seek(file) || of == std::string_view::npos || of + file_name(file).size() <= path.size())
     return std::nullopt;
   const std::size_t begin = path.find_last_not_of(digits, of - 1) + 1;
   const std::size_t end = std::min(path.find_first_not_of(digits, of + 4), path.size());
@@ -64,7 +65,7 @@ void check_complete(const Series& series, std::optional<std::span<const std::str
   const std::size_t start = series.numbers.contains(count) && !series.numbers.contains(0) ? 1 : 0;
   const auto would_match = [&](const std::string& path) {
     return !globs || std::ranges::any_of(*globs, [&](const std::string& glob) {
-      return fnmatch(glob.c_str(), path.c_str(), FNM_PATHNAME) == 0;
+      return fnmatch(glob.c_str(), path.c_str(), FNM_PATHNAME | FNM_LEADING_DIR) == 0;
     });
   };
   if (globs && globs->empty()) return;

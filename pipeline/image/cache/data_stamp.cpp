@@ -8,8 +8,8 @@
 
 #include <sys/stat.h>
 
+#include "stoker/pipeline/io/file_system.h"
 #include "stoker/pipeline/io/patterns.h"
-#include "stoker/pipeline/io/remote/remote.h"
 #include "stoker/runtime/random.h"
 #include "stoker/runtime/state/state.h"
 

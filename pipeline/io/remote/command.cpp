@@ -54,7 +54,7 @@ int spawn_shell(std::string command, int output, int errors, pid_t& process) {
   return error;
 }
 
-class CommandRun final : public Transfer {
+class CommandRun final : public ReadStream {
  public:
   CommandRun(std::string command, std::string name, std::stop_token stop)
       : command_(std::move(command)), name_(std::move(name)), stop_(std::move(stop)) {
@@ -177,13 +177,13 @@ class CommandRun final : public Transfer {
   std::string tail_;  // Of its standard error.
 };
 
-class CommandRemote final : public Remote {
+class CommandRemote final : public RemoteFile {
  public:
   CommandRemote(std::string command, std::string name, Facts facts)
-      : Remote(std::move(facts)), command_(std::move(command)), name_(std::move(name)) {}
+      : RemoteFile(std::move(facts)), command_(std::move(command)), name_(std::move(name)) {}
 
-  std::unique_ptr<Transfer> start(std::uint64_t /*begin*/, std::uint64_t /*end*/,
-                                  const std::stop_token& stop) const override {
+  std::unique_ptr<ReadStream> open(std::uint64_t /*begin*/, std::uint64_t /*end*/,
+                                   const std::stop_token& stop) const override {
     return std::make_unique<CommandRun>(command_, name_, stop);
   }
 
@@ -194,11 +194,11 @@ class CommandRemote final : public Remote {
 
 }  // namespace
 
-std::shared_ptr<const Remote> command_output(std::string typed, std::string shown,
-                                             std::string private_name) {
-  return std::make_shared<CommandRemote>(std::move(typed.erase(0, command_prefix.size())),
-                                         std::move(shown),
-                                         Remote::Facts{.private_name = std::move(private_name)});
+std::shared_ptr<const RemoteFile> command_output(std::string typed, const std::string& shown,
+                                                 std::string private_name) {
+  return std::make_shared<CommandRemote>(
+      std::move(typed.erase(0, command_prefix.size())), shown,
+      RemoteFile::Facts{.private_name = std::move(private_name), .shown_name = shown});
 }
 
 }  // namespace stoker::detail

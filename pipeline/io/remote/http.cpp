@@ -46,13 +46,13 @@ void back_off(const HttpFailure& failure, const std::string& place, std::uint64_
   if (stop.stop_requested()) throw Cancelled("the pipeline was cancelled");
 }
 
-class HttpRemote final : public Remote {
+class HttpRemote final : public RemoteFile {
  public:
   HttpRemote(Facts facts, std::string address, std::shared_ptr<HttpClient> shared)
-      : Remote(std::move(facts)), url(std::move(address)), client(std::move(shared)) {}
+      : RemoteFile(std::move(facts)), url(std::move(address)), client(std::move(shared)) {}
 
-  std::unique_ptr<Transfer> start(std::uint64_t begin, std::uint64_t end,
-                                  const std::stop_token& stop) const override;
+  std::unique_ptr<ReadStream> open(std::uint64_t begin, std::uint64_t end,
+                                   const std::stop_token& stop) const override;
 
   std::string url;
   std::shared_ptr<HttpClient> client;
@@ -61,7 +61,7 @@ class HttpRemote final : public Remote {
 };
 
 // Makes as many requests as it takes, each going on from the last byte.
-class Download final : public Transfer {
+class Download final : public ReadStream {
  public:
   Download(const HttpRemote& remote, std::uint64_t begin, std::uint64_t end, std::stop_token stop)
       : remote_(&remote),
@@ -91,12 +91,12 @@ class Download final : public Transfer {
   void send() {
     std::string range;
     if (remote_->facts().has_ranges) range = fmt::format("{}-", position_);
-    if (remote_->facts().has_ranges && end_ != Remote::to_the_end)
+    if (remote_->facts().has_ranges && end_ != RemoteFile::to_the_end)
       range += std::to_string(end_ - 1);
     answer_ = request_.emplace(*remote_->client, remote_->url, range, stop_).answer();
     asked_from_ = position_;
 
-    const Remote::Facts& listed = remote_->facts();
+    const RemoteFile::Facts& listed = remote_->facts();
     if (listed.size && answer_.size() && listed.size != answer_.size()) {
       changed(fmt::format("it had {} bytes, and has {}", *listed.size, *answer_.size()));
     }
@@ -129,10 +129,10 @@ class Download final : public Transfer {
     request_.reset();
     const bool partial = answer_.is_range() && !answer_.is_past_the_end();
     if (partial && position_ > asked_from_) return;  // A server may limit the length of a range.
-    if (partial || repeated_ > 0 || end_ != Remote::to_the_end) throw ended_early();
+    if (partial || repeated_ > 0 || end_ != RemoteFile::to_the_end) throw ended_early();
 
     std::uint64_t size = remote_->size_found;
-    if (size == Remote::to_the_end) {
+    if (size == RemoteFile::to_the_end) {
       // Where only closing marks the end, a drop looks the same. So two answers must agree.
       const bool marked = answer_.length || answer_.is_chunked || answer_.is_past_the_end();
       if (!marked && std::exchange(closed_at_, position_) != position_) return;
@@ -159,27 +159,27 @@ class Download final : public Transfer {
   std::optional<HttpRequest> request_;
   HttpAnswer answer_;
   std::uint64_t asked_from_ = 0;
-  std::uint64_t closed_at_ = Remote::to_the_end;
+  std::uint64_t closed_at_ = RemoteFile::to_the_end;
   std::uint64_t repeated_ = 0;  // Bytes yet to come that lie before `position_`.
 };
 
-std::unique_ptr<Transfer> HttpRemote::start(std::uint64_t begin, std::uint64_t end,
-                                            const std::stop_token& stop) const {
+std::unique_ptr<ReadStream> HttpRemote::open(std::uint64_t begin, std::uint64_t end,
+                                              const std::stop_token& stop) const {
   return std::make_unique<Download>(*this, begin, end, stop);
 }
 
 // A GET, since a signed URL allows no HEAD, and a server may promise ranges that it does not give.
-std::shared_ptr<const Remote> probe_once(const std::string& url,
-                                         const std::shared_ptr<HttpClient>& client,
-                                         const std::stop_token& stop) {
-  HttpRequest request(*client, url, fmt::format("0-{}", Remote::head_size - 1), stop);
+std::shared_ptr<const RemoteFile> probe_once(const std::string& url,
+                                             const std::shared_ptr<HttpClient>& client,
+                                             const std::stop_token& stop) {
+  HttpRequest request(*client, url, fmt::format("0-{}", RemoteFile::head_size - 1), stop);
   const HttpAnswer answer = request.answer();
-  Remote::Facts facts{answer.size(), answer.is_range(), answer.version()};
+  RemoteFile::Facts facts{answer.size(), answer.is_range(), answer.version()};
   if (answer.is_past_the_end()) facts.size = 0;
   // Some servers ignore a range that covers all.
-  if (facts.size && *facts.size <= Remote::head_size) facts.has_ranges = true;
+  if (facts.size && *facts.size <= RemoteFile::head_size) facts.has_ranges = true;
 
-  std::string head(std::min(facts.size.value_or(SIZE_MAX), Remote::head_size), '\0');
+  std::string head(std::min(facts.size.value_or(SIZE_MAX), RemoteFile::head_size), '\0');
   std::span<std::byte> rest = std::as_writable_bytes(std::span(head));
   for (std::size_t count = 1; count > 0 && !rest.empty(); rest = rest.subspan(count)) {
     count = request.read(rest);
@@ -189,9 +189,9 @@ std::shared_ptr<const Remote> probe_once(const std::string& url,
   return remote;
 }
 
-std::shared_ptr<const Remote> probe_url(const std::string& typed,
-                                        const std::shared_ptr<HttpClient>& client,
-                                        const std::stop_token& stop) {
+std::shared_ptr<const RemoteFile> probe_url(const std::string& typed,
+                                            const std::shared_ptr<HttpClient>& client,
+                                            const std::stop_token& stop) {
   const std::string url = with_spaces_escaped(typed);
   const std::string shown = without_secrets(url);
   for (std::uint64_t failures = 0;;) {
@@ -216,13 +216,13 @@ std::shared_ptr<const Remote> probe_url(const std::string& typed,
 
 }  // namespace
 
-std::vector<std::shared_ptr<const Remote>> list_urls(std::span<const std::string> urls,
-                                                     const RemoteOptions& options,
-                                                     const std::stop_token& stop) {
+std::vector<std::shared_ptr<const RemoteFile>> list_urls(std::span<const std::string> urls,
+                                                         const RemoteOptions& options,
+                                                         const std::stop_token& stop) {
   std::vector<std::string> headers = expand_headers(options.headers);
   if (urls.empty()) return {};
   const auto client = std::make_shared<HttpClient>(options, std::move(headers));
-  std::vector<std::shared_ptr<const Remote>> found(urls.size());
+  std::vector<std::shared_ptr<const RemoteFile>> found(urls.size());
   std::vector<std::exception_ptr> failures(urls.size());
   // URLs are taken in order and each is finished, so the first to fail is always among them.
   std::atomic<std::size_t> next = 0;

@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/core/catalog.h"
+#include "stoker/pipeline/io/file_system.h"
 #include "stoker/pipeline/io/remote/command_text.h"
-#include "stoker/pipeline/io/remote/remote.h"
 #include "stoker/pipeline/io/text.h"
 #include "stoker/runtime/state/state.h"
 

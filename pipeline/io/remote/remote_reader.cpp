@@ -1,4 +1,4 @@
-#include "stoker/pipeline/io/remote/remote_file.h"
+#include "stoker/pipeline/io/remote/remote_reader.h"
 
 #include <algorithm>
 
@@ -16,11 +16,11 @@ constexpr std::uint64_t run_that_streams = std::uint64_t{1} << 20U;
 
 }  // namespace
 
-std::size_t RemoteFile::read(std::uint64_t offset, std::span<std::byte> out, Access access) {
-  const std::uint64_t size = remote_->facts().size.value_or(Remote::to_the_end);
+std::size_t RemoteReader::read(std::uint64_t offset, std::span<std::byte> out, Access access) {
+  const std::uint64_t size = remote_->facts().size.value_or(RemoteFile::to_the_end);
   out = out.first(std::min<std::uint64_t>(out.size(), size - std::min(offset, size)));
   std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock && remote_->can_seek()) return RemoteFile(remote_, stop_).read(offset, out, access);
+  if (!lock && remote_->can_seek()) return RemoteReader(remote_, stop_).read(offset, out, access);
   if (!lock) lock.lock();
 
   std::size_t filled = 0;
@@ -41,7 +41,7 @@ std::size_t RemoteFile::read(std::uint64_t offset, std::span<std::byte> out, Acc
   return filled;
 }
 
-void RemoteFile::move_to(std::uint64_t offset) {
+void RemoteReader::move_to(std::uint64_t offset) {
   const bool within_reach = transfer_ && offset < transfer_end_ && offset - position_ < longest_gap;
   if (offset < position_ || (offset > position_ && remote_->can_seek() && !within_reach)) {
     transfer_.reset();
@@ -57,10 +57,10 @@ void RemoteFile::move_to(std::uint64_t offset) {
   }
 }
 
-std::size_t RemoteFile::pull(std::span<std::byte> out, Access access) {
+std::size_t RemoteReader::pull(std::span<std::byte> out, Access access) {
   if (!transfer_) {
     transfer_end_ = end_of_next_transfer(out.size(), access);
-    transfer_ = remote_->start(position_, transfer_end_, stop_);
+    transfer_ = remote_->open(position_, transfer_end_, stop_);
   }
   const std::size_t count = transfer_->read(out);
   if (front_.size() == position_ && position_ + out.size() <= longest_front) {
@@ -76,8 +76,8 @@ std::size_t RemoteFile::pull(std::span<std::byte> out, Access access) {
 
 // A transfer that is given up costs its connection. So after a jump it asks for little more than is
 // wanted, until the reads have shown that they go straight on.
-std::uint64_t RemoteFile::end_of_next_transfer(std::size_t wanted, Access access) const {
-  if (!remote_->can_seek()) return Remote::to_the_end;
+std::uint64_t RemoteReader::end_of_next_transfer(std::size_t wanted, Access access) const {
+  if (!remote_->can_seek()) return RemoteFile::to_the_end;
   const std::uint64_t size = *remote_->facts().size;
   const std::uint64_t run = position_ - last_jump_;
   if (run >= run_that_streams || (access == Access::sequential && last_jump_ == 0)) return size;
@@ -85,7 +85,7 @@ std::uint64_t RemoteFile::end_of_next_transfer(std::size_t wanted, Access access
   return std::min(size, position_ + std::max<std::uint64_t>(wanted, least));
 }
 
-std::size_t RemoteFile::size_bytes() const {
+std::size_t RemoteReader::size_bytes() const {
   const std::scoped_lock lock(mutex_);
   return front_.capacity() + (transfer_ ? transfer_->size_bytes() : 0);
 }
