@@ -67,5 +67,7 @@ def test_a_turned_image_has_no_tag_to_turn_it_again(sideways):
 
 
 @pytest.mark.usefixtures("sideways")
-def test_an_orientation_that_is_lost_gets_a_note():
-    assert "--exif_orientation" in convert("--image_size=40")["notices"]
+def test_an_image_that_is_encoded_anew_and_not_turned_keeps_its_tag():
+    (image,) = images_of(convert("--image_size=40"))
+    assert image.width > image.height
+    assert image.getexif()[0x0112] == 6

@@ -118,4 +118,4 @@ def test_endless_data_that_is_all_bad_is_an_error(workers):
         f"--worker_replicas={workers}",
     )
     assert done.returncode != 0
-    assert "the same bad records keep coming" in done.stderr
+    assert "read as an image. The first is data/train-0: record 0" in done.stderr

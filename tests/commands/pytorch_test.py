@@ -83,7 +83,7 @@ def test_pretrained_weights_give_pytorchs_logits_and_fine_tune_on_a_folder(weigh
     assert_same_logits(module, PRETRAINED, *ITS_INPUT)
 
     flags = "--validation_split=0.2 --image_size=64 --batch_size=12 --max_number_of_steps=20"
-    flags += " --learning_rate=0.001"
+    flags += " --learning_rate=0.001 --threads_per_clone=1"
     tuned = stoker("train", "--data=photos", f"--checkpoint_path={weights}", *flags.split())
     assert "is for 1000 classes" in tuned["notices"]
     assert "24 records" in tuned["notices"]

@@ -61,7 +61,8 @@ def test_each_operation_changes_some_image(photos, kind):
     changed = images(kind(*settings))
     assert not all(map(np.array_equal, changed, images()))
     if "size" in kind.__dataclass_fields__:
-        assert changed[0].shape == (1, 8, 6, 3)
+        width = 5 if kind is image.ShrinkToFit else 6  # It keeps the proportions of 37 x 23.
+        assert changed[0].shape == (1, 8, width, 3)
 
 
 def test_torchvisions_means_get_a_warning():

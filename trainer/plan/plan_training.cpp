@@ -46,8 +46,12 @@ int measure_images(const InputOptions& options, const Data& data) {
                             .on_error = options.on_error,
                             .max_errors = options.max_errors};
   Input input = make_input(sample, data);
+  std::string first_problem;
+  input.run.on_skip = [&](const DataError& error) {
+    if (first_problem.empty()) first_problem = std::string(" The first is ") + error.what();
+  };
   const std::optional<Batch> batch = std::move(input.batches).start(input.run).next();
-  if (!batch) throw DataError("none of the records can be read as an image.");
+  if (!batch) throw DataError("none of the records can be read as an image." + first_problem);
   const Shape& shape = (*batch)["image"].shape();
   return static_cast<int>(std::max(shape[1], shape[2]));
 }

@@ -1,5 +1,8 @@
 // The operators that are more than a kernel, and autocast's rules.
 
+#include <algorithm>
+#include <span>
+
 #include <ATen/EmptyTensor.h>
 #include <ATen/autocast_mode.h>
 #include <ATen/ops/_reshape_alias_native.h>
