@@ -23,6 +23,7 @@ namespace stoker {
 
 class Dataset;
 class Samples;
+struct NamedDataset;
 struct WeightedDataset;
 
 struct BucketOptions {
@@ -101,6 +102,7 @@ class Dataset {
   friend Dataset from_records(Flow<Record> records, DataInfo info);
   friend Dataset mix_by_weight(std::vector<WeightedDataset> parts, std::uint64_t length);
   friend Dataset concat(std::vector<Dataset> parts);
+  friend Dataset zip(std::vector<NamedDataset> parts);
 
   struct Step {
     std::function<Flow<Record>(Flow<Record>)> add;
@@ -133,6 +135,11 @@ class Dataset {
   bool packed_ = false;
   bool indexed_ = false;
   std::stop_token stop_indexing_;
+};
+
+struct NamedDataset {
+  std::string name;
+  Dataset records;
 };
 
 struct WeightedDataset {
@@ -207,6 +214,14 @@ Dataset mix_by_weight(std::vector<WeightedDataset> parts, std::uint64_t length =
 /// All the records of the first part, with all its epochs, then those of the second, and so on.
 /// Only the last part may be endless. Otherwise it treats its parts as `mix_by_weight` does.
 Dataset concat(std::vector<Dataset> parts);
+
+/// Joins the first records of all the parts, then the second ones, and so on, into records that
+/// have the fields of all. The field `text` of a part named "source" becomes `source/text`, and a
+/// part with an empty name keeps its fields' names. The image and the label are those of the first
+/// part that has one.
+///
+/// As for a zip of flows, the parts must have one order and the same length. Shuffle the zip.
+Dataset zip(std::vector<NamedDataset> parts);
 
 /// Records from a source of your own, for Stoker's transforms. `info` says how they are encoded.
 Dataset from_records(Flow<Record> records, DataInfo info);

@@ -152,6 +152,9 @@ struct DataInfo {
   std::string label_field;
   /// Whether `validation_split` holds out whole files, by their names, and not records.
   bool holds_out_files = false;
+  /// For a zip, its parts. The names of a part's fields have its `prefix` in the zip.
+  std::vector<DataInfo> zipped;
+  std::string prefix;
 
   /// Whether one field has the role of the image, or of the label.
   bool has(FieldRole role) const;

@@ -218,6 +218,11 @@ Flow<Record> Dataset::build(const std::optional<ShareOptions>& share,
 // Takes the catalogs that an outer Mixture has made of this one's leaves, with its labels.
 void Dataset::adopt(std::span<const std::shared_ptr<const Catalog>> leaves) {
   if (dynamic_cast<const detail::Mixture*>(catalog_.get()) == nullptr) {
+    if (own_source_ && catalog_ != leaves.front()) {
+      throw ConfigError(
+          "the labels of a zip or of from_records cannot be changed, so it must name all the "
+          "classes of the whole, in the same order");
+    }
     catalog_ = leaves.front();
     return;
   }

@@ -14,9 +14,10 @@ namespace {
 
 bool are_stored_alike(const DataInfo& a, const DataInfo& b) {
   const auto form = [](const DataInfo& info) {
-    return std::tie(info.encoding, info.shape, info.fields, info.image_field, info.label_field);
+    return std::tie(info.encoding, info.shape, info.fields, info.image_field, info.label_field,
+                    info.prefix);
   };
-  return form(a) == form(b);
+  return form(a) == form(b) && std::ranges::equal(a.zipped, b.zipped, are_stored_alike);
 }
 
 // Parts that are stored alike are one kind and share their writers, so that a thousand parts take

@@ -57,7 +57,7 @@ class DealtFiles final : public FileSource<Record> {
 
   std::unique_ptr<Reader<Record>> open(std::size_t file, std::uint64_t epoch) const override {
     if ((hands_[file] + epoch) % share_.workers == share_.task) return all_->open(file, epoch);
-    return anothers_file();
+    return empty_reader();
   }
 
  private:
@@ -78,7 +78,7 @@ std::shared_ptr<FileSource<Record>> shard_files(std::shared_ptr<FileSource<Recor
   return std::make_shared<DealtFiles>(std::move(source), catalog, share);
 }
 
-std::unique_ptr<Reader<Record>> anothers_file() {
+std::unique_ptr<Reader<Record>> empty_reader() {
   return std::make_unique<AnothersFile>();
 }
 

@@ -135,14 +135,14 @@ class Preprocessor::State {
   void make_plan(Size image, Random& random) {
     planned_for_ = {};
     geometry_.start(image);
-    retouches_.clear();
+    effects_.clear();
     float_ops_.start();
     erased_.clear();
     const auto add = [&]<class Step>(const Step& step) {
       if constexpr (detail::Geometric<Step>) {
         geometry_.add(step, random);
-      } else if constexpr (detail::Retouching<Step>) {
-        detail::draw(step, geometry_.size(), random, retouches_);
+      } else if constexpr (detail::Uint8Operation<Step>) {
+        detail::draw(step, geometry_.size(), random, effects_);
       } else if constexpr (detail::OneOf<Step, RandomErasing>) {
         if (const auto box = detail::erased_box(geometry_.size(), step, random))
           erased_.push_back(*box);
@@ -188,7 +188,7 @@ class Preprocessor::State {
 
   /// The last pass, and the augmentation on whole levels.
   void draw(detail::Source& source, const detail::Pass& pass, const detail::Canvas& canvas) {
-    if (retouches_.empty()) {
+    if (effects_.empty()) {
       renderer_.render(source, pass, canvas);
       return;
     }
@@ -196,7 +196,7 @@ class Preprocessor::State {
     renderer_.render(source, pass,
                      detail::Canvas::of(uint8_augmenter_.image().data, size_, channels_,
                                         Layout::channels_first));
-    for (const detail::Retouch& retouch : retouches_) uint8_augmenter_.apply(retouch);
+    for (const detail::DrawnEffect& drawn : effects_) uint8_augmenter_.apply(drawn);
     detail::copy(uint8_augmenter_.image(), canvas, in_transit_);
   }
 
@@ -237,7 +237,7 @@ class Preprocessor::State {
   /// The image between `plan` and `write`, and else null. The members below are its plan.
   detail::Source* planned_ = nullptr;
   detail::Geometry geometry_;
-  std::vector<detail::Retouch> retouches_;
+  std::vector<detail::DrawnEffect> effects_;
   detail::FloatOps float_ops_;
   std::vector<detail::Region> erased_;
   Size planned_for_;

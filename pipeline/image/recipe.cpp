@@ -90,14 +90,14 @@ class Rehearsal {
     // Geometry is done first wherever it stands, so it may follow only what it commutes with.
     if constexpr (Geometric<Step>) {
       refuse_after(erased_);
-      refuse_after(retouched_);
+      refuse_after(uint8_operation_);
       refuse_after(OneOf<Step, RandomFlip> ? users_own_ : changed_values_);
     } else if constexpr (OneOf<Step, RandomErasing>) {
       erased_ = name_;
-    } else if constexpr (detail::Retouching<Step>) {
+    } else if constexpr (detail::Uint8Operation<Step>) {
       refuse_after(erased_);
       refuse_after(on_floats_);
-      retouched_ = name_;
+      uint8_operation_ = name_;
     } else {
       refuse_after(erased_);
       on_floats_ = name_;
@@ -269,7 +269,7 @@ class Rehearsal {
   /// Some images will have a short side of no more than this.
   int short_side_ = unbounded;
   // The latest operation of each kind that others cannot follow.
-  std::string_view retouched_;
+  std::string_view uint8_operation_;
   std::string_view on_floats_;
   std::string_view erased_;
   std::string_view changed_values_;

@@ -140,7 +140,7 @@ class WatchedSource final : public ChunkSource, public stoker::detail::ChangingF
   std::unique_ptr<Reader<Record>> open(std::size_t file, std::uint64_t epoch) const override {
     const auto entry = catalog().watcher().at(static_cast<std::uint32_t>(file));
     if ((entry->key % share_.workers + epoch) % share_.workers != share_.task) {
-      return stoker::detail::anothers_file();
+      return stoker::detail::empty_reader();
     }
     return reader_of(entry->chunk, entry->key, epoch);
   }

@@ -161,6 +161,13 @@ Chain zip_chains(const std::vector<Chain*>& chains) {
   return joined(convert(zip(take_all(chains, take_values)), as_tuple, "to_python"), chains);
 }
 
+Chain zip_datasets(const std::vector<Chain*>& chains, const std::vector<std::string>& names) {
+  std::vector<NamedDataset> parts;
+  parts.reserve(chains.size());
+  for (Chain* chain : chains) parts.push_back({names.at(parts.size()), take<Dataset>(*chain)});
+  return joined(zip(std::move(parts)), chains);
+}
+
 // Stages
 
 Flow<Value> with_calls(Flow<Value> flow, const std::shared_ptr<Channel>& channel,
@@ -330,6 +337,7 @@ void bind_sources(nb::module_& module) {
   module.def("mix_by_weight", mix_chains);
   module.def("concat", concat_chains);
   module.def("zip", zip_chains);
+  module.def("zip_datasets", zip_datasets);
   module.def("indices", [](std::uint64_t size, std::uint64_t epochs) {
     return Chain{from_index(std::make_shared<Indices>(size),
                             {.num_epochs = epochs, .execution = Execution::compute})};

@@ -87,10 +87,20 @@ def zip(first: Flow[T], second: Flow[U], /) -> Flow[tuple[T, U]]: ...
 def zip(first: Flow[T], second: Flow[U], third: Flow[V], /) -> Flow[tuple[T, U, V]]: ...
 @overload
 def zip(*parts: Flow[Any]) -> Flow[tuple[Any, ...]]: ...
-def zip(*parts: Flow[Any]) -> Flow[tuple[Any, ...]]:
+@overload
+def zip(**named: Dataset) -> Dataset: ...
+def zip(*parts: Flow[Any], **named: Dataset) -> Flow[Any]:
     """Tuples of the first elements of all the flows, then of the second ones, and so on.
 
     The flows must have the same length, and each must have one order: it is neither shuffled nor
     mixed, and reads several files only with `interleave=1`. Shuffle the zip instead.
+
+    Data sets that are given by name make one data set with the fields of all:
+    `zip(source=a, target=b)` has `source/text` and `target/text`.
     """
-    return Flow(_joined("zip", parts, _core.zip))
+    if not named:
+        return Flow(_joined("zip", parts, _core.zip))
+    datasets = list(named.values())
+    if parts or not all(isinstance(part, Dataset) for part in datasets):
+        raise ConfigError("zip takes either flows, or data sets that all have names")
+    return Dataset(_joined("zip", datasets, lambda chains: _core.zip_datasets(chains, list(named))))

@@ -26,11 +26,11 @@ struct BatchRules {
   bool whole_steps = false;
 };
 
-/// Builds batches in place: many jobs each write some rows of a draft, and a serial job seals the
-/// drafts in order. The Assembler knows what a batch is; VectorAssembler shows its interface.
+/// Builds batches in place: many jobs each write some rows of a builder, and a serial job finalizes
+/// the builders in order. The Assembler knows what a batch is; VectorAssembler shows its interface.
 ///
 /// A failed row leaves a hole. Sealing closes it by moving the later rows, through `carry_`, and
-/// the next draft is planned that much shorter, after which the drafts are whole batches again.
+/// the next builder is planned that much shorter, after which the builders are whole batches again.
 template <class In, class Assembler>
 class BatchStage final : public Producer<typename Assembler::Output> {
   using Out = Assembler::Output;
@@ -47,7 +47,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
     std::size_t claimed = 0;
     std::size_t written = 0;
     std::vector<Hole> holes;
-    std::mutex beginning;  // The first job begins the draft, since allocating can be slow.
+    std::mutex beginning;  // The first job begins the builder, since allocating can be slow.
     std::optional<BatchBuilder> builder;
   };
 
@@ -191,8 +191,8 @@ class BatchStage final : public Producer<typename Assembler::Output> {
   bool has_open_plan() const noexcept {
     return !plans_.empty() && plans_.back()->claimed < plans_.back()->rows;
   }
-  // Whether an error, or the rows that complete a batch, wait in a draft for input that may be long
-  // in coming.
+  // Whether an error, or the rows that complete a batch, wait in a builder for input that may be
+  // long in coming.
   bool holds_up_output() const noexcept {
     if (rules_.whole_steps || input_->size > 0 || plans_.size() != 1 || sealing_) return false;
     const Plan& plan = *plans_.front();
@@ -206,7 +206,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
     return plans_.empty() ? has_remainder() : plans_.front()->written == plans_.front()->rows;
   }
 
-  // Drafts count against the queue's capacity, but for those that it takes to occupy the cores.
+  // Builders count against the queue's capacity, but for those that it takes to occupy the cores.
   bool can_plan() const noexcept {
     const QueueState& queue = this->output_;
     if (!queue.has_room()) return false;

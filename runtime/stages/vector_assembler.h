@@ -11,7 +11,7 @@
 namespace stoker::detail {
 
 /// Makes a BatchStage collect its elements in vectors. Jobs call it without the graph's lock, and
-/// several at once write different rows of one draft.
+/// several at once write different rows of one builder.
 template <class T>
 class VectorAssembler {
  public:

@@ -88,6 +88,17 @@ def test_a_concat_can_begin_with_a_live_flow():
     )
 
 
+def test_a_zip_of_named_data_sets_has_the_fields_of_all(tmp_path):
+    german = stoker.read(write_lines(tmp_path / "train.de", ["grün", "weiß", "rot"]))
+    english = stoker.read(write_lines(tmp_path / "train.en", ["green", "white", "red"]))
+    pairs = stoker.zip(de=german, en=english).shuffle(seed=1)
+    (batch,) = pairs.features("de/text:string,en/text:string").batch(3)
+    words = dict(zip(batch["de/text"], batch["en/text"], strict=True))
+    assert words == {"grün": "green", "weiß": "white", "rot": "red"}
+    with pytest.raises(stoker.ConfigError, match="all have names"):
+        stoker.zip(german, en=english)
+
+
 def test_a_zip_gives_tuples(tmp_path):
     lines = stoker.read(write_lines(tmp_path / "a.txt", "ab")).map(lambda line: line.bytes)
     assert list(stoker.zip(lines, stoker.from_values([1, 2]))) == [(b"a", 1), (b"b", 2)]

@@ -21,7 +21,7 @@ namespace stoker::detail {
 class FolderStore final : public Store {
  public:
   /// Uses the sub-folder of `root` for `key`, which stands for all that the images depend on.
-  /// `about` is left there for people to read. The tally must outlive the store.
+  /// `about` is left there for people to read. The counters must outlive the store.
   FolderStore(const std::filesystem::path& root, std::uint64_t key, const std::string& about,
               CacheCounters& counters);
   ~FolderStore() override;

@@ -19,7 +19,7 @@ namespace stoker::detail {
 /// readers take no lock. Writers take one only to get their memory.
 class MemoryStore final : public Store {
  public:
-  /// The tally must outlive it.
+  /// The counters must outlive it.
   explicit MemoryStore(CacheCounters& counters) : counters_(&counters) {}
 
   bool expect(std::uint64_t number) const override { return entry_of(number) != nullptr; }

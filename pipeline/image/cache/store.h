@@ -12,7 +12,8 @@ namespace stoker::detail {
 /// Where a cache keeps decoded images, by their record's number. Nothing is ever evicted: each
 /// epoch needs every record once, so making room for one would only turn a later hit into a miss.
 ///
-/// Any number of threads may call it. A store that fails says so in its tally, and does not throw.
+/// Any number of threads may call it. A store that fails says so in its counters, and does not
+/// throw.
 class Store {
  public:
   using Scratch = image::detail::Scratch<std::byte>;

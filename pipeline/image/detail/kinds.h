@@ -17,7 +17,7 @@ concept Geometric =
 
 /// The operations on whole levels.
 template <class T>
-concept Retouching = OneOf<T, ColorJitter, RandAugment, TrivialAugmentWide>;
+concept Uint8Operation = OneOf<T, ColorJitter, RandAugment, TrivialAugmentWide>;
 
 /// The operations that draw no random number.
 template <class T>

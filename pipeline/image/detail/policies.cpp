@@ -60,7 +60,7 @@ Effect any_effect(Random& random) {
 
 }  // namespace
 
-Retouch rand_augment(Effect effect, int magnitude, bool negative, Size image) {
+DrawnEffect rand_augment(Effect effect, int magnitude, bool negative, Size image) {
   constexpr double shift = 150.0 / 331;
   const Limits limits{.shear = 0.3,
                       .translate_x = shift * image.width,
@@ -71,7 +71,7 @@ Retouch rand_augment(Effect effect, int magnitude, bool negative, Size image) {
   return {effect, amount_of(limits, effect, magnitude, negative)};
 }
 
-Retouch trivial_augment(Effect effect, int magnitude, bool negative) {
+DrawnEffect trivial_augment(Effect effect, int magnitude, bool negative) {
   constexpr Limits limits{.shear = 0.99,
                           .translate_x = 32,
                           .translate_y = 32,
@@ -81,7 +81,8 @@ Retouch trivial_augment(Effect effect, int magnitude, bool negative) {
   return {effect, amount_of(limits, effect, magnitude, negative)};
 }
 
-void draw(const ColorJitter& jitter, Size /*image*/, Random& random, std::vector<Retouch>& chosen) {
+void draw(const ColorJitter& jitter, Size /*image*/, Random& random,
+          std::vector<DrawnEffect>& chosen) {
   std::array<std::pair<Effect, double>, 4> parts{{{Effect::brightness, jitter.brightness},
                                                   {Effect::contrast, jitter.contrast},
                                                   {Effect::saturation, jitter.saturation},
@@ -96,7 +97,7 @@ void draw(const ColorJitter& jitter, Size /*image*/, Random& random, std::vector
   }
 }
 
-void draw(const RandAugment& policy, Size image, Random& random, std::vector<Retouch>& chosen) {
+void draw(const RandAugment& policy, Size image, Random& random, std::vector<DrawnEffect>& chosen) {
   for (int i = 0; i < policy.num_ops; ++i) {
     const Effect effect = any_effect(random);
     chosen.push_back(rand_augment(effect, policy.magnitude, random.chance(0.5), image));
@@ -104,7 +105,7 @@ void draw(const RandAugment& policy, Size image, Random& random, std::vector<Ret
 }
 
 void draw(const TrivialAugmentWide& /*policy*/, Size /*image*/, Random& random,
-          std::vector<Retouch>& chosen) {
+          std::vector<DrawnEffect>& chosen) {
   const Effect effect = any_effect(random);
   const int magnitude = random.between(0, max_magnitude);
   chosen.push_back(trivial_augment(effect, magnitude, random.chance(0.5)));

@@ -30,19 +30,19 @@ enum class Effect : std::uint8_t {
 inline constexpr int policy_effects = 14;
 inline constexpr int max_magnitude = 30;
 
-struct Retouch {
+struct DrawnEffect {
   Effect effect = Effect::identity;
   /// A slope, pixels, degrees, a factor, bits, a threshold or turns, as suits the effect.
   double amount = 0;
 };
 
-Retouch rand_augment(Effect effect, int magnitude, bool negative, Size image);
-Retouch trivial_augment(Effect effect, int magnitude, bool negative);
+DrawnEffect rand_augment(Effect effect, int magnitude, bool negative, Size image);
+DrawnEffect trivial_augment(Effect effect, int magnitude, bool negative);
 
 /// These add to `chosen`.
-void draw(const ColorJitter& jitter, Size image, Random& random, std::vector<Retouch>& chosen);
-void draw(const RandAugment& policy, Size image, Random& random, std::vector<Retouch>& chosen);
+void draw(const ColorJitter& jitter, Size image, Random& random, std::vector<DrawnEffect>& chosen);
+void draw(const RandAugment& policy, Size image, Random& random, std::vector<DrawnEffect>& chosen);
 void draw(const TrivialAugmentWide& policy, Size image, Random& random,
-          std::vector<Retouch>& chosen);
+          std::vector<DrawnEffect>& chosen);
 
 }  // namespace stoker::image::detail

@@ -31,9 +31,9 @@ void Uint8Augmenter::start(Size size, int channels) {
   spare_ = image_.data + count;
 }
 
-void Uint8Augmenter::apply(const Retouch& retouch) {
-  const double amount = retouch.amount;
-  switch (retouch.effect) {
+void Uint8Augmenter::apply(const DrawnEffect& drawn) {
+  const double amount = drawn.amount;
+  switch (drawn.effect) {
     case Effect::identity:
       break;
     case Effect::shear_x:
@@ -55,7 +55,7 @@ void Uint8Augmenter::apply(const Retouch& retouch) {
     case Effect::saturation:
     case Effect::contrast:
     case Effect::sharpness:
-      enhance(retouch.effect, static_cast<float>(amount));
+      enhance(drawn.effect, static_cast<float>(amount));
       break;
     case Effect::posterize:
       posterize(image_, static_cast<int>(amount));

@@ -15,7 +15,7 @@ class Uint8Augmenter {
   /// Makes room for an image, which the caller then writes.
   void start(Size size, int channels);
 
-  void apply(const Retouch& retouch);
+  void apply(const DrawnEffect& drawn);
 
   /// Its address changes with `apply`.
   const BytePlanes& image() const noexcept { return image_; }

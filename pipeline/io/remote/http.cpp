@@ -164,7 +164,7 @@ class Download final : public ReadStream {
 };
 
 std::unique_ptr<ReadStream> HttpRemote::open(std::uint64_t begin, std::uint64_t end,
-                                              const std::stop_token& stop) const {
+                                             const std::stop_token& stop) const {
   return std::make_unique<Download>(*this, begin, end, stop);
 }
 

@@ -12,37 +12,38 @@
 namespace stoker::image::testing {
 namespace {
 
+using detail::DrawnEffect;
 using detail::Effect;
-using detail::Retouch;
 
 Picture planes_of(const std::string& name, int channels = 3) {
   return Processor(none().with_layout(Layout::channels_first), channels)(data_file(name));
 }
 
-std::string retouched(const Picture& planes, const std::vector<Retouch>& retouches) {
+std::string augmented(const Picture& planes, const std::vector<DrawnEffect>& effects) {
   detail::Uint8Augmenter augmenter;
   augmenter.start(planes.size, planes.channels);
   std::memcpy(augmenter.image().data, planes.bytes.data(), planes.bytes.size());
-  for (const Retouch& retouch : retouches) augmenter.apply(retouch);
+  for (const DrawnEffect& drawn : effects) augmenter.apply(drawn);
   return {reinterpret_cast<const char*>(augmenter.image().data), planes.bytes.size()};
 }
 
 template <class Operation>
-std::vector<Retouch> drawn(const Operation& operation, std::uint64_t seed, Size size = {224, 224}) {
-  std::vector<Retouch> chosen;
+std::vector<DrawnEffect> drawn(const Operation& operation, std::uint64_t seed,
+                               Size size = {224, 224}) {
+  std::vector<DrawnEffect> chosen;
   Random random{seed};
   detail::draw(operation, size, random, chosen);
   return chosen;
 }
 
-using Policy = Retouch (*)(Effect effect, int magnitude, bool negative, Size image);
+using Policy = DrawnEffect (*)(Effect effect, int magnitude, bool negative, Size image);
 
 std::uint64_t checksum(Policy policy, Effect effect, const Picture& planes) {
   std::uint64_t sum = 0;
   for (int magnitude = 0; magnitude <= 30; ++magnitude) {
     for (const bool negative : {false, true}) {
       const std::string result =
-          retouched(planes, {policy(effect, magnitude, negative, planes.size)});
+          augmented(planes, {policy(effect, magnitude, negative, planes.size)});
       sum = crc32_z(sum, reinterpret_cast<const Bytef*>(result.data()), result.size());
     }
   }
@@ -85,7 +86,7 @@ TEST(RandAugment, DrawsEachOperationAndSignIndependently) {
   std::map<std::pair<Effect, Effect>, int> pairs;
   std::map<double, int> angles;
   for (std::uint64_t seed = 0; seed < std::uint64_t{14} * 14 * 200; ++seed) {
-    const std::vector<Retouch> chosen = drawn(RandAugment{.num_ops = 3, .magnitude = 12}, seed);
+    const std::vector<DrawnEffect> chosen = drawn(RandAugment{.num_ops = 3, .magnitude = 12}, seed);
     ASSERT_EQ(chosen.size(), 3);
     ++pairs[{chosen[0].effect, chosen[1].effect}];
     if (chosen[2].effect == Effect::rotate) ++angles[chosen[2].amount];
@@ -101,7 +102,7 @@ TEST(TrivialAugment, DrawsOperationMagnitudeAndSignUniformly) {
   std::map<Effect, int> effects;
   std::map<double, int> angles;
   for (std::uint64_t seed = 0; seed < std::uint64_t{14} * 6200; ++seed) {
-    const std::vector<Retouch> chosen = drawn(TrivialAugmentWide{}, seed);
+    const std::vector<DrawnEffect> chosen = drawn(TrivialAugmentWide{}, seed);
     ASSERT_EQ(chosen.size(), 1);
     ++effects[chosen[0].effect];
     if (chosen[0].effect == Effect::rotate) ++angles[chosen[0].amount];
@@ -116,7 +117,7 @@ TEST(ColorJitter, TakesItsPartsInEveryOrderEquallyOften) {
   std::map<std::vector<Effect>, int> orders;
   for (std::uint64_t seed = 0; seed < 12'000; ++seed) {
     std::vector<Effect> order;
-    for (const Retouch& part : drawn(ColorJitter{0.1, 0.1, 0.1, 0.1}, seed))
+    for (const DrawnEffect& part : drawn(ColorJitter{0.1, 0.1, 0.1, 0.1}, seed))
       order.push_back(part.effect);
     ++orders[order];
   }
@@ -127,7 +128,7 @@ TEST(ColorJitter, TakesItsPartsInEveryOrderEquallyOften) {
 TEST(ColorJitter, DrawsEachAmountUniformlyAndNoNegativeFactor) {
   std::map<Effect, std::vector<double>> amounts;
   for (std::uint64_t seed = 0; seed <= 4000; ++seed) {
-    for (const Retouch& part :
+    for (const DrawnEffect& part :
          drawn(ColorJitter{.brightness = 0.4, .saturation = 2, .hue = 0.1}, seed)) {
       amounts[part.effect].push_back(part.amount);
     }
@@ -145,7 +146,7 @@ TEST(ColorJitter, DrawsEachAmountUniformlyAndNoNegativeFactor) {
 }
 
 TEST(ColorJitter, TurnsTheHueAsTorchvisionDoesOnTensors) {
-  const std::string turned = retouched(planes_of("tall.jpg"), {{Effect::hue, -0.3}});
+  const std::string turned = augmented(planes_of("tall.jpg"), {{Effect::hue, -0.3}});
   EXPECT_LE(largest_difference(levels_of(turned), levels_of(data_file("tall.hue.u8"))), 1);
 }
 
@@ -158,7 +159,7 @@ TEST(Augmentation, ComesBetweenTheGeometryAndTheFloats) {
         geometry.then(operation).then(Normalize{.mean = {1, 1, 1}, .deviation = {2, 2, 2}}));
     for (std::uint64_t seed = 0; seed < 30; ++seed) {
       std::vector<float> expected =
-          levels_of(retouched(planes, drawn(operation, seed, planes.size)));
+          levels_of(augmented(planes, drawn(operation, seed, planes.size)));
       for (float& value : expected) value = (value - 1) / 2;
       EXPECT_EQ(largest_difference(process(file, {seed}).floats(), expected), 0) << seed;
     }
