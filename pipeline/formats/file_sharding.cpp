@@ -12,26 +12,26 @@
 namespace stoker::detail {
 namespace {
 
-// Each file's hand. The largest file goes first, each to the hand with the fewest bytes.
-std::vector<std::size_t> hands_of(std::span<const DataFile> files, std::size_t workers) {
+// Each file's group. The largest file goes first, each to the group with the fewest bytes.
+std::vector<std::size_t> groups_of(std::span<const DataFile> files, std::size_t workers) {
   std::vector<std::size_t> order(files.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return files[i].size; });
 
   using Load = std::pair<std::uint64_t, std::size_t>;
   std::priority_queue<Load, std::vector<Load>, std::greater<>> lightest;
-  for (std::size_t hand = 0; hand < std::min(workers, files.size()); ++hand) {
-    lightest.emplace(0, hand);
+  for (std::size_t group = 0; group < std::min(workers, files.size()); ++group) {
+    lightest.emplace(0, group);
   }
-  std::vector<std::size_t> hands(files.size());
+  std::vector<std::size_t> groups(files.size());
   for (const std::size_t file : order) {
-    const auto [bytes, hand] = lightest.top();
+    const auto [bytes, group] = lightest.top();
     lightest.pop();
     // A command's output has no size.
-    lightest.emplace(bytes + std::max<std::uint64_t>(files[file].size, 1), hand);
-    hands[file] = hand;
+    lightest.emplace(bytes + std::max<std::uint64_t>(files[file].size, 1), group);
+    groups[file] = group;
   }
-  return hands;
+  return groups;
 }
 
 class AnothersFile final : public Reader<Record> {
@@ -42,7 +42,7 @@ class AnothersFile final : public Reader<Record> {
 class DealtFiles final : public FileSource<Record> {
  public:
   DealtFiles(std::shared_ptr<FileSource<Record>> all, const Catalog& catalog, FileShare share)
-      : all_(std::move(all)), hands_(hands_of(catalog.files(), share.workers)), share_(share) {}
+      : all_(std::move(all)), groups_(groups_of(catalog.files(), share.workers)), share_(share) {}
 
   std::string name() const override { return all_->name(); }
   std::string fingerprint() const override { return all_->fingerprint() + worker_mark(); }
@@ -56,7 +56,7 @@ class DealtFiles final : public FileSource<Record> {
   std::uint64_t cycle() const override { return share_.workers; }
 
   std::unique_ptr<Reader<Record>> open(std::size_t file, std::uint64_t epoch) const override {
-    if ((hands_[file] + epoch) % share_.workers == share_.task) return all_->open(file, epoch);
+    if ((groups_[file] + epoch) % share_.workers == share_.task) return all_->open(file, epoch);
     return empty_reader();
   }
 
@@ -66,7 +66,7 @@ class DealtFiles final : public FileSource<Record> {
   }
 
   std::shared_ptr<FileSource<Record>> all_;
-  std::vector<std::size_t> hands_;
+  std::vector<std::size_t> groups_;
   FileShare share_;
 };
 

@@ -23,7 +23,7 @@ std::string augmented(const Picture& planes, const std::vector<DrawnEffect>& eff
   detail::Uint8Augmenter augmenter;
   augmenter.start(planes.size, planes.channels);
   std::memcpy(augmenter.image().data, planes.bytes.data(), planes.bytes.size());
-  for (const DrawnEffect& drawn : effects) augmenter.apply(drawn);
+  for (const DrawnEffect& effect : effects) augmenter.apply(effect);
   return {reinterpret_cast<const char*>(augmenter.image().data), planes.bytes.size()};
 }
 
