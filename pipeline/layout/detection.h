@@ -19,6 +19,8 @@ struct Matched {
   std::vector<Folder*> folders;
   /// Whether it has one match, which the user therefore means.
   bool is_single = false;
+  /// Whether it reached into several splits' folders, and now has only what is in the chosen ones.
+  bool is_narrowed = false;
 };
 
 /// One for each pattern, without the side files and systems' folders, which are counted.

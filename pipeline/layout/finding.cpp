@@ -59,6 +59,7 @@ void keep_chosen_folders(Matched& matched, const Format& format, Search& search)
 
   search.choose(splits, base.empty() ? "." : base, /*can_merge=*/&format != &image_format());
   search.add(splits);
+  matched.is_narrowed = true;
   keeps.clear();
   for (const DataLayout::Split& split : splits) keeps[split.name] = split.is_read;
   std::erase_if(matched.files, [&](const DataFile& file) {
@@ -128,7 +129,7 @@ std::shared_ptr<const Catalog> open_record_files(std::span<Matched> all, const F
     std::ranges::move(std::exchange(matched.files, {}), std::back_inserter(all[0].files));
   for (Matched& matched : all) {
     search.begin(matched.pattern);
-    records.add_files(std::move(matched.files), matched.globs);
+    records.add_files(std::move(matched.files), matched.globs, matched.is_narrowed);
     for (Folder* folder : matched.folders) {
       const bool has_data = folder->holds(format);
       if (!has_data && !matched.is_single && !format.nests()) continue;

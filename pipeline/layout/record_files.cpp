@@ -261,7 +261,8 @@ bool RecordFiles::add_folder(Folder& root) {
   return true;
 }
 
-void RecordFiles::add_files(std::vector<DataFile> files, std::span<const std::string> globs) {
+void RecordFiles::add_files(std::vector<DataFile> files, std::span<const std::string> globs,
+                            bool is_narrowed) {
   if (files.empty()) return;
   const std::string folder = folder_of(files[0]);
   const std::string place = folder.empty() ? "." : folder;
@@ -276,6 +277,11 @@ void RecordFiles::add_files(std::vector<DataFile> files, std::span<const std::st
     if (!is_new || file.remote) continue;
     entry->second = labels_beside(file.path);
     if (entry->second.empty() && whole) entry->second = whole->base->labels_file();
+  }
+  if (is_narrowed && !whole && splits_by_role(splits_of_files(files), place).size() < 2) {
+    check_series(files, globs, "");
+    std::ranges::move(files, std::back_inserter(named_));
+    return;
   }
   const std::string name = files.size() == 1 ? files[0].path : place;
   std::ranges::move(choose_by_name(std::move(files), name, whole, globs),

@@ -21,8 +21,9 @@ class RecordFiles {
   /// Takes the chosen splits, by the names of folders or else of files, at any depth. Returns
   /// whether there was any file.
   bool add_folder(Folder& root);
-  /// Takes the chosen splits of what a pattern matched by its `globs`.
-  void add_files(std::vector<DataFile> files, std::span<const std::string> globs);
+  /// Takes the chosen splits of what a pattern matched by its `globs`. With `is_narrowed`, the
+  /// files' folders have decided that already.
+  void add_files(std::vector<DataFile> files, std::span<const std::string> globs, bool is_narrowed);
 
   /// Whether a data set's files are told apart by their names alone, as MNIST's four are.
   bool is_arrays() const;

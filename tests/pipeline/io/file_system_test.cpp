@@ -88,6 +88,8 @@ TEST_F(OwnFileSystem, ServesFilesRangesAndWildcards) {
 TEST_F(OwnFileSystem, AFolderHasItsSplitsAndItsNotesAreCounted) {
   EXPECT_EQ(read_all(open("mem://b/data")).payloads, (Strings{"a", "b", "c"}));
   EXPECT_EQ(read_all(open("mem://b/data/", "val")).payloads, Strings{"v"});
+  EXPECT_TRUE(open("mem://b/data/*/*.tfrecord", "val").catalog()->layout().is_held_out);
+  EXPECT_FALSE(open("mem://b/data/*/*.tfrecord").catalog()->layout().is_held_out);
   EXPECT_EQ(open("mem://b/data/train").catalog()->layout().passed_over_files, 1);
 }
 

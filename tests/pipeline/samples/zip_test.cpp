@@ -41,7 +41,7 @@ class ZipOfDatasets : public ::testing::Test {
   Flow<Batch> shuffled_pairs() const {
     return zip_of({"line", lines("a.txt", 1)}, {"", numbers("n")})
         .shuffle({.capacity = 12, .min_after_dequeue = 8, .seed = 3})
-        .map(features("line/text:uint8[?],n:int64"))
+        .map(features("line/text:bytes,n:int64"))
         .batch(4);
   }
 
