@@ -25,10 +25,10 @@ struct BenchmarkOptions {
 
 struct Benchmark {
   std::uint64_t samples = 0;
-  /// Of the whole process.
+  /// The CPU time of the whole process.
   double cpu_seconds = 0;
   double first_batch_seconds = 0;
-  /// Of the whole process, since it began.
+  /// The most memory that the whole process has held since it began.
   std::size_t peak_rss_bytes = 0;
   /// Over the measured time, which is `statistics.seconds`.
   Statistics statistics;

@@ -18,7 +18,7 @@ struct TuningTrial {
 };
 
 struct TuningOptions {
-  /// Of each trial, after a warm-up of half as long. It is stretched to span 20 batches.
+  /// How long each trial runs, after a warm-up of half as long. It is stretched to span 20 batches.
   std::chrono::duration<double> duration = std::chrono::seconds(1);
   /// The consumer sleeps this long with each batch, as a stand-in for a model on a GPU.
   std::chrono::duration<double> step{0};
@@ -31,7 +31,7 @@ struct TuningResult {
   TuningTrial baseline;
   /// The smallest settings that are as fast. One stays `automatic` if no number was.
   TuningTrial chosen;
-  /// Of a run with the chosen settings.
+  /// The verdict on a run with the chosen settings.
   Verdict verdict;
 };
 

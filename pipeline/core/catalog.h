@@ -52,7 +52,7 @@ class Catalog : public std::enable_shared_from_this<Catalog> {
 
   /// For messages: the one file, or the first and how many more.
   std::string name() const;
-  /// Of the files' sizes, their names relative to the folder that they have in common, and the
+  /// A hash of the files' sizes, their names relative to the folder that they share, and the
   /// labels that the layout gives them.
   std::string fingerprint() const;
   /// Whether a state with that fingerprint is of this data. Throws StateMismatch, with the flags

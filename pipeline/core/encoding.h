@@ -158,7 +158,7 @@ struct DataInfo {
 
   /// Whether one field has the role of the image, or of the label.
   bool has(FieldRole role) const;
-  /// That field, for `RecordParser::reader`.
+  /// The field with that role, for `RecordParser::reader`.
   Field wanted(FieldRole role) const;
 };
 

@@ -111,7 +111,7 @@ class ZipReader final : public FieldReader {
  private:
   struct Part {
     Schema wanted;
-    std::vector<std::size_t> places;  // Of `wanted`, among the zip's values.
+    std::vector<std::size_t> places;  // Where each wanted field goes among the zip's values.
     std::unique_ptr<FieldReader> reader;
     std::vector<Value> values;
   };

@@ -98,7 +98,7 @@ class FramedReader final : public Reader<Record> {
   ReaderTuning tuning_;
   BufferPool* pool_;
   std::optional<FileStream> in_;
-  std::uint64_t offset_ = 0;  // Of the next record.
+  std::uint64_t offset_ = 0;  // Where the next record starts.
 };
 
 class FramedCatalog final : public ShardCatalog {

@@ -64,7 +64,7 @@ DataFile idx_partner(const DataFile& file, bool of_images, const Partners& partn
                               of_images ? "labels" : "images"));
 }
 
-// Of one image. `others` is empty, or the shape that the earlier files' have.
+// The shape of one image. `others` is empty, or the shape of the earlier files' images.
 Shape idx_image_shape(const DataFile& file, const Shape& all, const Shape& others) {
   Shape shape(all.begin() + 1, all.end());
   if (shape.size() == 2) shape.push_back(1);

@@ -21,7 +21,7 @@ bool is_stream(const RowFile& part) {
   return part.compression != Compression::none || !can_seek(part.file);
 }
 
-// Its trailer has the size, modulo 2^32, which saves a pass over a sound file.
+// A gzip trailer has the size, modulo 2^32, which saves a pass over a sound file.
 bool gzip_has_size(const RowFile& part, std::uint64_t size) {
   constexpr std::uint64_t most_expansion = 1032;
   std::uint32_t stated = 0;
@@ -167,7 +167,7 @@ class RowSource final : public IndexedSource<Record> {
   std::shared_ptr<const Catalog> catalog_;
   std::span<const RowFile> parts_;
   std::vector<std::uint64_t> firsts_;  // The index of each part's first record.
-  std::vector<std::uint64_t> starts_;  // Of each part's rows, in one of the next two.
+  std::vector<std::uint64_t> starts_;  // Where each part's rows start, in one of the next two.
   std::optional<Buffer> memory_;
   std::optional<File> unpacked_;
 };

@@ -116,7 +116,7 @@ class IndexedShards final : public ShardSource<IndexedSource<Record>> {
  private:
   SourceOptions options_;
   std::stop_token stop_;
-  std::span<const ShardIndex> index_;  // The catalog's.
+  std::span<const ShardIndex> index_;  // The catalog owns it.
   std::vector<std::uint64_t> firsts_;
 };
 

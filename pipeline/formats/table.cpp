@@ -20,7 +20,7 @@
 namespace stoker::detail {
 namespace {
 
-// Those that can be surest of themselves come first. Images are opened with their classes.
+// The formats with the most certain tests come first. Images are opened with their classes.
 constexpr std::array formats{
     Format{"tfrecord", "TFRecords", is_tfrecord, open_tfrecords},
     Format{"webdataset", "WebDataset tars", is_tar, open_webdataset},

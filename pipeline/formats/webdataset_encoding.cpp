@@ -20,7 +20,7 @@ namespace detail {
 namespace {
 
 constexpr std::string_view label_file = "cls";
-// Of several, the first is the sample's image.
+// If a sample has several of these files, the first is its image.
 constexpr auto image_files = std::to_array<std::string_view>(
     {"jpg", "jpeg", "png", "webp", "bmp", "gif", "tif", "tiff", "ppm", "pgm", "pbm", "pnm"});
 

@@ -16,8 +16,8 @@ struct WireField {
 
   std::uint64_t number = 0;
   WireType type = WireType::varint;
-  std::uint64_t value = 0;  // Of a varint.
-  std::string_view bytes;   // Of any other type.
+  std::uint64_t value = 0;  // The value of a varint.
+  std::string_view bytes;   // The content of any other type.
 };
 
 /// Walks the fields of one protobuf message, in place. Malformed bytes throw DataError.

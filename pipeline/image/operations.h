@@ -67,7 +67,7 @@ struct DistortedBoxCrop {
 /// The middle of the image. A smaller image is a DataError.
 struct CenterCrop {
   Size size;
-  /// Of the offset: `nearest` in torchvision, `down` in Slim.
+  /// How the offset is rounded: `nearest` in torchvision, `down` in Slim.
   Rounding rounding = Rounding::nearest;
 };
 
@@ -109,7 +109,7 @@ struct ResizeShortSide {
   /// If set, the side is drawn from `side` to `max_side`, both included.
   int max_side = 0;
   Filter filter = Filter::antialiased;
-  /// Of the longer side: `down` in torchvision, `nearest` in Slim.
+  /// How the longer side is rounded: `down` in torchvision, `nearest` in Slim.
   Rounding rounding = Rounding::down;
 };
 

@@ -71,7 +71,7 @@ class Preprocessor {
   /// Throws std::logic_error unless there is a plan, not yet written, for exactly that many bytes.
   void write(std::span<std::byte> destination);
 
-  /// Of the image last planned, whose bytes it does not need. `warning` is complete after `write`.
+  /// Describes the image last planned, without its bytes. `warning` is complete after `write`.
   /// All is empty for raw pixels, and when no header has been read.
   ImageFacts facts() const;
 

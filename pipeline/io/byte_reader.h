@@ -83,7 +83,7 @@ class ByteReader {
   std::size_t piece_used_ = 0;
   std::uint64_t decompressed_ = 0;
   std::uint64_t max_expansion_ = UINT64_MAX;
-  std::uint64_t end_ = file_.has_size() ? file_.size() : UINT64_MAX;  // Of a plain file.
+  std::uint64_t end_ = file_.has_size() ? file_.size() : UINT64_MAX;  // Where a plain file ends.
 };
 
 /// Up to `count` bytes from the start of a file, decompressed if it looks compressed and can be.

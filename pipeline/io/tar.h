@@ -17,7 +17,7 @@ bool is_tar(std::string_view head);
 
 struct TarMember {
   std::string name;
-  /// Of its content, in the archive.
+  /// Where the member's content starts in the archive.
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   /// In nanoseconds since 1970.
@@ -39,7 +39,7 @@ class TarReader {
   /// problem alone, and a missing end CutShort.
   std::optional<TarMember> next();
 
-  /// Of the last header that it came to.
+  /// The offset of the last header that was read.
   std::uint64_t offset() const noexcept { return header_at_; }
   /// Where the headers of the member after the last one returned begin.
   std::uint64_t end_of_member() const noexcept {

@@ -66,7 +66,7 @@ class Folder {
   /// Each gives up some of its own files, and marks the folder as read.
   std::vector<DataFile> take_images();
   std::vector<DataFile> take_records(const Format& format);
-  /// Those that are neither images nor side files, whatever their content.
+  /// Takes the files that are neither images nor side files, whatever their content.
   std::vector<DataFile> take_unknown(const std::function<bool(const DataFile&)>& wanted);
 
   /// The folders above it then count as read.

@@ -25,7 +25,7 @@ std::vector<FoundSplit*> splits_where(std::span<FoundSplit> splits, Wanted wante
   return some;
 }
 
-// Those with labels, if any of the roles has one. The roles are in order of preference.
+// The splits with labels, if any of the roles has one. The roles are in order of preference.
 std::vector<FoundSplit*> splits_of_roles(std::span<FoundSplit> splits,
                                          std::initializer_list<SplitRole> roles) {
   for (const bool labelled : {true, false}) {

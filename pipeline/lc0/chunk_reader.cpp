@@ -140,7 +140,7 @@ class ChunkReader final : public Reader<Record> {
   BufferPool* pool_;
   std::optional<ByteReader> in_;
   std::uint64_t start_ = 0;
-  std::size_t size_ = 0;  // Of each record.
+  std::size_t size_ = 0;  // The size of each record.
 };
 
 // Any other four bytes pass for such a size a few times in a million.

@@ -21,7 +21,7 @@ class ChunkWatcher {
  public:
   struct Entry {
     ChunkFile chunk;
-    /// Of its size and its path below the pattern's folder, so the same in every process.
+    /// A hash of its size and its path below the pattern's folder, the same in every process.
     std::uint64_t key = 0;
     std::uint32_t number = 0;
   };

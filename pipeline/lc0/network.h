@@ -16,7 +16,7 @@ struct NetworkOptions {
   std::int64_t se_ratio = 4;
   /// "convolution", "classical" or "attention".
   std::string policy = "convolution";
-  /// Of the classical policy.
+  /// The channels of the classical policy head.
   std::int64_t policy_channels = 32;
   /// "wdl" or "classical".
   std::string value = "wdl";

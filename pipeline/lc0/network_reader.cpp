@@ -48,7 +48,7 @@ class Message {
   std::int64_t count(std::uint64_t field) const {
     return std::ranges::count(fields_, field, &WireField::number);
   }
-  /// Of the values in a Layer.
+  /// The number of values in a Layer.
   std::int64_t length_at(const Place& place) const {
     return std::ssize(at(place).bytes(LayerField::values)) / 2;
   }

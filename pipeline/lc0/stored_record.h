@@ -12,7 +12,7 @@ namespace stoker::lc0::detail {
 
 inline constexpr std::size_t policy_moves = 1858;
 inline constexpr std::size_t stored_planes = 104;
-/// Of a record, by its version from 3 on.
+/// The size of a record, by its version from 3 on.
 inline constexpr std::array<std::size_t, 5> record_sizes{8276, 8292, 8308, 8356, 8396};
 
 /// Whether these are the first bytes of a chunk, be it of a version that Stoker does not know.

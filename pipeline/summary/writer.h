@@ -30,7 +30,7 @@ struct GraphNode {
   std::string op;
   /// Other nodes' names.
   std::vector<std::string> inputs;
-  /// Of its output, for the edges.
+  /// The shape of the node's output, which labels its edges.
   std::optional<Shape> shape;
   std::map<std::string, std::string> attributes;
 };
@@ -70,7 +70,7 @@ class SummaryWriter {
 
   void add_scalar(std::string tag, std::uint64_t step, double value);
   void add_scalars(std::uint64_t step, std::map<std::string, double, std::less<>> by_tag);
-  /// Of the finite values.
+  /// Only the finite values are counted.
   void add_histogram(std::string tag, std::uint64_t step, Array values);
   /// One image, or a batch as a grid, with 1 or 3 channels. uint8 is shown as it is, and any other
   /// type is stretched over each image's own range.

@@ -9,7 +9,7 @@ namespace stoker::detail {
 /// The name and the version of each library that decodes or inflates.
 std::vector<std::pair<std::string, std::string>> codec_versions();
 
-/// Those that the image kernels take on this CPU: "AVX-512", "AVX2", "SSE4", "NEON" or "none".
+/// The instructions that the image kernels use here: "AVX-512", "AVX2", "SSE4", "NEON" or "none".
 std::string vector_instructions();
 
 }  // namespace stoker::detail

@@ -34,7 +34,7 @@ struct Inspection {
   std::uint64_t payload_bytes = 0;
   /// Empty for TFRecords that hold something else than tf.Examples.
   std::map<std::string, FieldSummary> fields;
-  /// Those of tf.SequenceExamples.
+  /// The feature lists of tf.SequenceExamples.
   std::map<std::string, FieldSummary> feature_lists;
   /// How many records have each label.
   std::map<std::int64_t, std::uint64_t> labels;

@@ -220,7 +220,7 @@ class Judge {
   std::vector<StageStatistics> stages_;  // A trainer's clones are left out.
   double seconds_;
   double cores_used_ = 0;
-  double clones_share_ = 0;  // Of that.
+  double clones_share_ = 0;  // The share of `cores_used_` that the clones took.
 };
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace stoker::image::detail {
 namespace {
 
 constexpr int probe_side = 32;
-constexpr int probe_mcus = 4;  // Of 16 x 16 pixels, since colour has half the resolution.
+constexpr int probe_mcus = 4;  // Each has 16 x 16 pixels, since colour has half the resolution.
 
 // The start of the shared library that an address lies in, or null.
 const void* library_of(const void* address) noexcept {

@@ -39,7 +39,7 @@ inline bool is_table_size(std::size_t bytes) noexcept {
 /// does. The function in `slot` must be its own, and be called once for each block of pixels.
 JpegHooks probe_jpeg_hooks(std::size_t slot = decode_mcu_slot);
 
-/// Those that decoders use: what the probe finds, if they then give the library's own pixels. With
+/// The hooks that decoders use: those that the probe finds, if they give the library's pixels. With
 /// STOKER_PLAIN_JPEG in the environment there are none. The first call decides.
 const JpegHooks& jpeg_hooks();
 

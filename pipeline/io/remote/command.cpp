@@ -174,7 +174,7 @@ class CommandRun final : public ReadStream {
   Descriptor output_;
   Descriptor errors_;
   pid_t process_ = 0;
-  std::string tail_;  // Of its standard error.
+  std::string tail_;  // The end of the command's standard error.
 };
 
 class CommandRemote final : public RemoteFile {

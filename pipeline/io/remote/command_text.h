@@ -8,7 +8,7 @@
 
 namespace stoker::detail {
 
-/// Its words, without their quotes, up to the first construct that only a shell could take apart.
+/// A command's words, unquoted, up to the first construct that only a shell could take apart.
 std::vector<std::string> words_of_command(std::string_view command);
 
 /// The name of the program that it starts with, or "sh" where that is not plain to see.

@@ -62,7 +62,7 @@ struct HttpAnswer {
   /// Whether the server has taken up the range, even if only to say that it lies beyond the end.
   bool is_range() const noexcept { return status == 206 || is_past_the_end(); }
   bool is_past_the_end() const noexcept { return status == 416; }
-  /// Of the whole file.
+  /// The size of the whole file.
   std::optional<std::uint64_t> size() const { return is_range() ? total : length; }
   const std::string& version() const noexcept { return etag.empty() ? modified : etag; }
   bool is_redirect() const noexcept { return status / 100 == 3 && !location.empty(); }
