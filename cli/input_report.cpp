@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include "stoker/cli/tables.h"
+#include "stoker/pipeline/dataset/mixture.h"
 #include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/input/recipe.h"
 #include "stoker/pipeline/input/transform.h"
@@ -44,6 +45,18 @@ std::string format_words(const DataInfo& info) {
   if (!info.image_field.empty()) words += fmt::format(", image from '{}'", info.image_field);
   if (!info.label_field.empty()) words += fmt::format(", label from '{}'", info.label_field);
   return words;
+}
+
+// The parts of a mix may differ in those.
+std::string format_words(const Catalog& data) {
+  const auto* mixture = dynamic_cast<const detail::Mixture*>(&data);
+  if (mixture == nullptr) return format_words(data.info());
+  std::vector<std::string> kinds;
+  for (const std::shared_ptr<const Catalog>& part : mixture->parts()) {
+    std::string words = format_words(part->info());
+    if (std::ranges::count(kinds, words) == 0) kinds.push_back(std::move(words));
+  }
+  return fmt::to_string(fmt::join(kinds, "; "));
 }
 
 }  // namespace
@@ -108,7 +121,7 @@ std::string describe(const Catalog& data, const InputOptions& options,
   const auto records = stats ? stats->records : detail::known_records(options, data);
   if (records && !has_preset) text += counted(*records, "record") + " in ";
   text += fmt::format("{} ({})", counted(data.files().size(), std::string(data.file_noun())),
-                      format_words(info));
+                      format_words(data));
 
   const std::vector<std::string> names =
       detail::names_after_offset(info.class_names, options.labels_offset);

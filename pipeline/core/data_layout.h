@@ -41,6 +41,9 @@ struct DataLayout {
   std::vector<Split> splits;
   /// Whether all that is read is of test or validation splits.
   bool is_held_out = false;
+  /// Under inspection, how many of the catalog's last files are shards of a test split, whose
+  /// records need no labels.
+  std::uint64_t last_test_files = 0;
   /// The files that named the classes.
   std::vector<std::string> labels_files;
 

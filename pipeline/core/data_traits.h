@@ -10,7 +10,8 @@ enum class Trait : std::uint8_t {
   images,        ///< Each sample has a picture that goes through a recipe.
   image_files,   ///< The pictures are decoded from files, such as JPEGs, and are not raw pixels.
   transparency,  ///< The pictures can have an alpha channel.
-  labels,        ///< Each sample has a class.
+  labels,        ///< Each sample has a class, which its transform checks.
+  label_field,   ///< Each record has a label, whatever its sample is made of.
   games,         ///< The records are the positions of games.
 };
 

@@ -89,7 +89,7 @@ bool store_number(long double number, DType dtype, std::byte* to) noexcept {
 void convert_numbers(DType from_type, std::span<const std::byte> from, DType to_type,
                      std::span<std::byte> to, std::string_view field) {
   if (from_type == to_type) {
-    std::ranges::copy(from, to.begin());
+    std::ranges::copy(from.first(std::min(from.size(), to.size())), to.begin());
     return;
   }
   const std::size_t from_width = size_of(from_type);

@@ -72,6 +72,8 @@ struct OpenOptions {
   std::string label_field;
   /// Formats to know beside Stoker's own. They must live as long as the catalog does.
   std::vector<const Format*> formats;
+  /// For a part of a mix, where the fields that are named may be meant for other parts.
+  bool is_part = false;
 };
 
 }  // namespace stoker

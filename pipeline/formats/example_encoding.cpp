@@ -84,13 +84,11 @@ bool is_label_in_a_sample(const Field& field, const DataInfo& data) {
 }
 
 void find_candidates(DataInfo& data) {
-  const auto is_named_label = [&](const Field& field) {
-    return field.shape.empty() && field.dtype == DType::int64 && has_label_name(field.name);
-  };
-  const bool has_named_label = std::ranges::any_of(data.fields, is_named_label);
+  // A field that is named as a label rules the others out, even if it cannot serve as one.
+  const bool has_named_label = std::ranges::any_of(data.fields, has_label_name, &Field::name);
   for (Field& field : data.fields) {
     const bool may_be_label =
-        has_named_label ? is_named_label(field) : !has_metadata_name(field.name);
+        has_named_label ? has_label_name(field.name) : !has_metadata_name(field.name);
     if (may_be_label && is_label_in_a_sample(field, data)) field.role = FieldRole::label;
     if (is_image_in_a_sample(field, data)) field.role = FieldRole::image;
   }

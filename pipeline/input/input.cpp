@@ -75,7 +75,7 @@ bool turns_training_off(const InputOptions& options, const Catalog& data) {
 
 // The data of some patterns, or with none that of `dataset_dir`.
 std::shared_ptr<const Catalog> find_source(const InputOptions& options,
-                                           const std::vector<std::string>& patterns) {
+                                           const std::vector<std::string>& patterns, bool is_part) {
   const auto open = [options, patterns](const OpenOptions& how) {
     return detail::side_of_folder(
         patterns.empty()
@@ -83,7 +83,8 @@ std::shared_ptr<const Catalog> find_source(const InputOptions& options,
             : open_data(patterns, how),
         options);
   };
-  const OpenOptions how = detail::open_options_of(options);
+  OpenOptions how = detail::open_options_of(options);
+  how.is_part = is_part;
   std::shared_ptr<const Catalog> data = open(how);
   detail::CatalogAccess::set_origin(*data, {how, open, turns_training_off(options, *data)});
   return data;
@@ -144,7 +145,7 @@ std::shared_ptr<const Catalog> find_data(const InputOptions& options) {
     throw ConfigError(options.data.empty() ? "no data was named: give --data, or --dataset_dir"
                                            : "give --data or --dataset_dir, but not both");
   }
-  if (options.data_weights.empty()) return find_source(options, options.data);
+  if (options.data_weights.empty()) return find_source(options, options.data, /*is_part=*/false);
   if (options.data_weights.size() != options.data.size()) {
     throw ConfigError(fmt::format("data_weights has {} weights for {} --data. Give one for each.",
                                   options.data_weights.size(), options.data.size()));
@@ -156,7 +157,7 @@ std::shared_ptr<const Catalog> find_data(const InputOptions& options) {
   own.data_weights.clear();
   for (const std::string& pattern : options.data) {
     own.data = {pattern};
-    parts.push_back(find_source(own, own.data));
+    parts.push_back(find_source(own, own.data, /*is_part=*/true));
   }
   return std::make_shared<detail::Mixture>(parts);
 }

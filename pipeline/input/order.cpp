@@ -1,24 +1,26 @@
 #include "stoker/pipeline/input/order.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "stoker/pipeline/dataset/mixture.h"
 #include "stoker/pipeline/input/holdout.h"
 #include "stoker/pipeline/input/sampling.h"
+#include "stoker/runtime/combine.h"
 
 namespace stoker::detail {
 namespace {
 
 Dataset records_in_order(const std::shared_ptr<const Catalog>& data, const InputOptions& chosen,
-                         std::uint64_t num_epochs, const InputOptions& given) {
+                         std::uint64_t num_epochs, const InputOptions& given, Samplers& samplers) {
   Dataset records(data, {.num_epochs = num_epochs,
                          .interleave = chosen.interleave,
                          .num_readers = chosen.num_readers});
   if (chosen.shard == Shard::files) {
     records = std::move(records).shard_files(chosen.worker_replicas, chosen.task);
   }
-  if (const auto sampler = sampler_of(chosen, *data)) {
+  if (const auto sampler = samplers.make(chosen, *data)) {
     records = std::move(records).sample(sampler, std::nullopt, chosen.stop);
   } else if (*chosen.shuffle && chosen.global_shuffle) {
     records = std::move(records).shuffle_globally(std::nullopt, chosen.stop);
@@ -36,6 +38,20 @@ Dataset records_in_order(const std::shared_ptr<const Catalog>& data, const Input
   return records;
 }
 
+// By default the parts of a mix have at most as many records in their windows as 16 sources would.
+// They divide those by weight.
+void divide_window(InputOptions& part, double share, const InputOptions& whole,
+                   const InputOptions& given) {
+  constexpr std::size_t most_windows = 16;
+  constexpr double smallest_window = 16;
+  if (given.common_queue_min || whole.data_weights.size() <= most_windows) return;
+  const auto full = static_cast<double>(*whole.common_queue_min);
+  const auto window =
+      static_cast<std::size_t>(std::clamp(full * most_windows * share, smallest_window, full));
+  part.common_queue_min = window;
+  part.common_queue_capacity = given.common_queue_capacity.value_or(2 * window);
+}
+
 Dataset mixed_records(const Catalog& data, const InputOptions& chosen, const InputOptions& given) {
   const auto* mixture = dynamic_cast<const detail::Mixture*>(&data);
   if (mixture == nullptr || mixture->parts().size() != chosen.data_weights.size()) {
@@ -43,9 +59,16 @@ Dataset mixed_records(const Catalog& data, const InputOptions& chosen, const Inp
   }
   const std::uint64_t epochs = *chosen.num_epochs;
   std::vector<WeightedDataset> parts;
+  check_weights(chosen.data_weights);
+  const double total = std::reduce(chosen.data_weights.begin(), chosen.data_weights.end());
+  InputOptions own = chosen;
+  Samplers samplers;
   for (const std::shared_ptr<const Catalog>& part : mixture->parts()) {
-    parts.push_back({records_in_order(part, chosen, chosen.is_training ? endless : epochs, given),
-                     chosen.data_weights[parts.size()]});
+    const double weight = chosen.data_weights[parts.size()];
+    divide_window(own, weight / total, chosen, given);
+    parts.push_back(
+        {records_in_order(part, own, chosen.is_training ? endless : epochs, given, samplers),
+         weight});
   }
   if (!chosen.is_training || epochs == endless) return mix_by_weight(std::move(parts));
   const std::uint64_t count = mixture->remembered_count([&] {
@@ -61,8 +84,9 @@ Dataset mixed_records(const Catalog& data, const InputOptions& chosen, const Inp
 
 Dataset ordered_records(const std::shared_ptr<const Catalog>& data, const InputOptions& chosen,
                         const InputOptions& given) {
-  return chosen.data_weights.empty() ? records_in_order(data, chosen, *chosen.num_epochs, given)
-                                     : mixed_records(*data, chosen, given);
+  if (!chosen.data_weights.empty()) return mixed_records(*data, chosen, given);
+  Samplers samplers;
+  return records_in_order(data, chosen, *chosen.num_epochs, given, samplers);
 }
 
 }  // namespace stoker::detail

@@ -71,7 +71,12 @@ std::vector<double> shares_of_classes(const InputOptions& options, const DataInf
       fmt::format("class_weights has {} weights for {} classes.", shares.size(), classes));
 }
 
-std::vector<double> record_weights(const InputOptions& options, const Catalog& data) {
+struct RecordWeights {
+  std::vector<double> weights;
+  std::set<std::int64_t> drawn_classes;
+};
+
+RecordWeights record_weights(const InputOptions& options, const Catalog& data) {
   const std::vector<double> shares = shares_of_classes(options, data.info());
   const std::vector<std::int64_t> labels = all_labels(options, data);
   std::map<std::int64_t, double> counts;
@@ -87,7 +92,12 @@ std::vector<double> record_weights(const InputOptions& options, const Catalog& d
                                   shares.size(), label));
   };
   double total = 0;
-  for (const auto& [label, count] : counts) total += share_of_class(label).value_or(0);
+  std::set<std::int64_t> drawn_classes;
+  for (const auto& [label, count] : counts) {
+    const double share = share_of_class(label).value_or(0);
+    total += share;
+    if (share > 0) drawn_classes.insert(label);
+  }
   // A bad record is drawn as often as it would be without weights, so that the run reports it.
   const double of_bad_record = (total > 0 ? total : 1) / static_cast<double>(labels.size());
   std::vector<double> weights;
@@ -96,12 +106,12 @@ std::vector<double> record_weights(const InputOptions& options, const Catalog& d
     const std::optional<double> share = share_of_class(label);
     weights.push_back(share ? *share / counts[label] : of_bad_record);
   }
-  return weights;
+  return {std::move(weights), std::move(drawn_classes)};
 }
 
 }  // namespace
 
-std::shared_ptr<const Sampler> sampler_of(const InputOptions& resolved, const Catalog& data) {
+std::shared_ptr<const Sampler> Samplers::make(const InputOptions& resolved, const Catalog& data) {
   if (!uses_sampler(resolved)) return nullptr;
   const std::string_view option = resolved.class_weights.empty() ? "num_repeats" : "class_weights";
   if (!data.can_permute() || resolved.shard == Shard::files || !resolved.shuffle.value_or(true)) {
@@ -111,9 +121,16 @@ std::shared_ptr<const Sampler> sampler_of(const InputOptions& resolved, const Ca
                     "that can seek: neither compressed nor from a command.",
                     option));
   }
-  return repeated(resolved.num_repeats, resolved.class_weights.empty()
-                                            ? nullptr
-                                            : weighted(record_weights(resolved, data)));
+  if (resolved.class_weights.empty()) return repeated(resolved.num_repeats, nullptr);
+  RecordWeights records = record_weights(resolved, data);
+  if (classes_ && *classes_ != records.drawn_classes) {
+    throw ConfigError(fmt::format(
+        "class_weights needs the same classes in each part of a mix, and {} has others than the "
+        "first. Leave out class_weights or data_weights.",
+        data.name()));
+  }
+  classes_ = std::move(records.drawn_classes);
+  return repeated(resolved.num_repeats, weighted(std::move(records.weights)));
 }
 
 }  // namespace stoker::detail

@@ -25,7 +25,9 @@ bool gives_labelled_images(const InputOptions& options, const DataInfo& data) {
          data.encoding->expects_labelled_images(data);
 }
 
-InputTransform resolve_transform(InputOptions& options, const DataInfo& data) {
+namespace {
+
+InputTransform choose_transform(InputOptions& options, const DataInfo& data) {
   if (gives_labelled_images(options, data)) {
     image::detail::check_has_images(data);
     auto [recipe, normalize] = resolve_recipe(options, data);
@@ -50,6 +52,14 @@ InputTransform resolve_transform(InputOptions& options, const DataInfo& data) {
   auto [recipe, normalize] = resolve_recipe(options, data);
   return {features(options.features, std::move(recipe)), normalize, traits_of_pictures(data),
           "features"};
+}
+
+}  // namespace
+
+InputTransform resolve_transform(InputOptions& options, const DataInfo& data) {
+  InputTransform chosen = choose_transform(options, data);
+  if (data.has(FieldRole::label)) chosen.traits = chosen.traits | Traits{Trait::label_field};
+  return chosen;
 }
 
 }  // namespace stoker::detail

@@ -199,9 +199,10 @@ const Format* common_format(std::span<const Candidate> candidates) {
     if (one.format == nullptr) continue;
     if (first == nullptr) first = &one;
     if (one.format != first->format) {
-      throw ConfigError(fmt::format("one data set has one format, but '{}' has {} and '{}' has {}",
-                                    first->name, first->format->description, one.name,
-                                    one.format->description));
+      throw ConfigError(
+          fmt::format("one data set has one format, but '{}' has {} and '{}' has {}. To mix them, "
+                      "give each its own --data, and --data_weights.",
+                      first->name, first->format->description, one.name, one.format->description));
     }
   }
   if (first != nullptr) return first->format;

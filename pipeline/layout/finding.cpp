@@ -161,7 +161,8 @@ std::shared_ptr<const Catalog> open_matches(std::span<const std::string> pattern
     search.begin(matched.pattern);
     keep_chosen_folders(matched, format, search);
   }
-  if (&format == &image_format() && !(options.image_field + options.label_field).empty()) {
+  if (&format == &image_format() && !options.is_part &&
+      !(options.image_field + options.label_field).empty()) {
     throw ConfigError(
         "image_field and label_field choose among a record's fields, and these are image files. "
         "Leave them out.");

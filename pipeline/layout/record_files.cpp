@@ -145,6 +145,9 @@ void RecordFiles::add_splits(std::span<const SplitFolder> folders, const std::st
     std::vector<DataFile> files = take(folder, folders[i].without, nullptr);
     if (!search_->is_plain()) check_series(files, std::nullopt, splits[i].name);
     splits[i].files = files.size();
+    if (splits[i].role == SplitRole::test) {
+      for (const DataFile& file : files) test_paths_.insert(file.path);
+    }
     std::ranges::move(files, std::back_inserter(found_));
   }
   search_->add(splits);
@@ -242,6 +245,7 @@ std::vector<DataFile> RecordFiles::files_of_splits(std::vector<DataFile> files,
       pass_over(files[i], search_->layout());
     } else if (split->is_read) {
       ++split->files;
+      if (split->role == SplitRole::test) test_paths_.insert(files[i].path);
       chosen.push_back(std::move(files[i]));
     }
   }
@@ -288,12 +292,20 @@ void RecordFiles::add_files(std::vector<DataFile> files, std::span<const std::st
                     std::back_inserter(named_));
 }
 
+// The fields are learnt from the first records, and those of a test split often have no labels.
+void RecordFiles::put_test_files_last() {
+  const auto tests = std::ranges::stable_partition(
+      named_, [&](const DataFile& file) { return !test_paths_.contains(file.path); });
+  search_->layout().last_test_files = tests.size();
+}
+
 std::shared_ptr<const Catalog> RecordFiles::open() && {
   std::ranges::move(found_, std::back_inserter(named_));
   if (named_.empty()) return nullptr;
   drop_repeats(named_);
   if (is_arrays()) search_->layout().passed_over_files += drop_compressed_copies(named_);
   OpenOptions options = search_->options();
+  if (options.use == SplitUse::inspection && !is_arrays()) put_test_files_last();
   options.split.clear();
   std::shared_ptr<const Catalog> data = format_->open(std::move(named_), options);
   assign_roles(CatalogAccess::info(*data), options.image_field, options.label_field);

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -45,12 +46,14 @@ class RecordFiles {
                                    std::span<const DataLayout::Split> splits) const;
   void check_one_data_set(std::span<const DataFile> files, std::span<const FileSplit> names) const;
   void follow_training(Folder* train);
+  void put_test_files_last();
 
   const Format* format_;
   Search* search_;
   /// The files that were named come before those of folders.
   std::vector<DataFile> named_;
   std::vector<DataFile> found_;
+  std::set<std::string> test_paths_;
   LabelsFiles labels_;
 };
 

@@ -151,7 +151,7 @@ TEST_F(Refusals, FeaturesTakeNoOptionForLabels) {
   const std::string features = "--features=image/class/label:int64";
   EXPECT_THAT(refusal("pixels.tfrecord", {features}), IsEmpty());
   EXPECT_THAT(refusal("pixels.tfrecord", {features, "--labels_offset=1"}),
-              StartsWith("labels_offset is for labelled samples"));
+              StartsWith("labels_offset is for labelled images"));
 }
 
 TEST_F(Refusals, ImagesTakeNoOptionForChess) {

@@ -10,9 +10,7 @@
 
 #include "stoker/pipeline/core/located.h"
 #include "stoker/pipeline/dataset.h"
-#include "stoker/pipeline/formats/image_folder.h"
 #include "stoker/pipeline/formats/read_plan.h"
-#include "stoker/pipeline/image/detail/labelled.h"
 #include "stoker/pipeline/input/class_order.h"
 #include "stoker/tools/inspect/record_findings.h"
 
@@ -87,8 +85,8 @@ std::string unlike_samples(const Inspection& found) {
 
 Inspection inspect(const std::shared_ptr<const Catalog>& data, const InspectOptions& options) {
   const DataInfo& info = data->info();
-  const bool labelled =
-      info.encoding->has_label_beside() || image::detail::first_labelled_image(info);
+  const detail::Requirements required = detail::requirements_of(info);
+  const std::size_t first_test_file = data->files().size() - data->layout().last_test_files;
   image::Decoding decoding = options.decoding;
   decoding.max_pixels = options.max_pixels;
   std::atomic<std::uint64_t> in_archives = 0;
@@ -96,7 +94,12 @@ Inspection inspect(const std::shared_ptr<const Catalog>& data, const InspectOpti
   const auto examine = [&, fetch = records.fetch](Record record, Context& context) {
     Findings found = detail::at_record(*data, context.identity(), record.offset, [&] {
       if (record.unfetched > 0) fetch(record, context.identity(), context.stop_token());
-      return detail::examine(record, info, labelled, decoding);
+      if (context.identity().file < first_test_file || !info.encoding->is_self_describing() ||
+          detail::has_label(record, info))
+        return detail::examine(record, info, required, decoding);
+      Findings unlabelled = detail::examine(record, info, {}, decoding);
+      unlabelled.label.reset();
+      return unlabelled;
     });
     for (image::ImageFacts& image : found.images) {
       if (image.warning.empty()) continue;
@@ -111,14 +114,14 @@ Inspection inspect(const std::shared_ptr<const Catalog>& data, const InspectOpti
   Inspection result;
   result.warnings.push_back(add_all(findings, result));
   result.bad_records = findings.statistics().skipped;
-  if (detail::is_image_folder(*data)) {
+  if (required.image) {
     result.unlabelled = result.records;
     for (const auto& [label, count] : result.labels) result.unlabelled -= count;
   }
   result.compression = compression_of_all(*data);
   result.passed_over = in_archives + files_passed_over(data->layout());
   if (info.format == "webdataset") result.warnings.push_back(unlike_samples(result));
-  if (labelled) result.warnings.push_back(detail::poor_mixing({}, data, &result.labels));
+  if (required.image) result.warnings.push_back(detail::poor_mixing({}, data, &result.labels));
   std::erase(result.warnings, "");
   return result;
 }

@@ -42,7 +42,7 @@ struct Inspection {
   std::map<std::string, std::uint64_t> image_formats;
   /// The images that `Decoding::exif_orientation` would turn or mirror.
   std::uint64_t exif_oriented = 0;
-  /// The records that are images in no class folder.
+  /// The images that are in no class folder, or in a test split without labels.
   std::uint64_t unlabelled = 0;
   /// The files that are no part of the data: hidden ones, notes and the like, in its folders or
   /// within its archives.
@@ -59,8 +59,8 @@ struct InspectOptions {
   image::Decoding decoding;
 };
 
-/// Reads all the data once, checks its checksums, and decodes its images. If its first records are
-/// labelled images, all must be, with labels in range. Throws DataError if there is no record at
+/// Reads all the data once, checks its checksums, and decodes its images. If its first records have
+/// labels, all but a test split's must, and in range. Throws DataError if there is no record at
 /// all.
 Inspection inspect(const std::shared_ptr<const Catalog>& data, const InspectOptions& options = {});
 

@@ -1,5 +1,6 @@
 #include "stoker/tools/inspect/record_findings.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "stoker/pipeline/formats/image_folder.h"
@@ -28,14 +29,30 @@ std::optional<std::int64_t> label_if_any(const Record& record, const DataInfo& d
 
 }  // namespace
 
-Findings examine(const Record& record, const DataInfo& data, bool labelled,
+Requirements requirements_of(const DataInfo& data) {
+  if (data.encoding->has_label_beside())
+    return {.label = true, .image = data.has(FieldRole::image)};
+  const bool has_labels = std::ranges::any_of(
+      data.samples, [&](const Record& sample) { return label_if_any(sample, data).has_value(); });
+  const bool has_images = has_labels && data.has(FieldRole::image);
+  // Without an image or the classes' names, a label that was found by its name is only a guess.
+  const bool is_certain = has_images || data.classes || !data.encoding->is_self_describing();
+  return {.label = has_labels && is_certain, .image = has_images};
+}
+
+bool has_label(const Record& record, const DataInfo& data) {
+  return label_if_any(record, data).value_or(-1) != -1;
+}
+
+Findings examine(const Record& record, const DataInfo& data, Requirements required,
                  const image::Decoding& decoding) {
   Findings found{.payload_bytes = record.bytes.size()};
-  if (!labelled) {
+  if (!required.label) {
     found.label = label_if_any(record, data);
   } else if (!data.holds_out_files || record.label != no_label) {
-    found.label = image::detail::checked_label(image::labelled_image(record, data).label,
-                                               {.num_classes = data.classes.value_or(0)});
+    found.label = image::detail::checked_label(
+        required.image ? image::labelled_image(record, data).label : stored_label(record, data),
+        {.num_classes = data.classes.value_or(0)});
   }
   found.fields = data.encoding->contents(record, data);
   for (FieldContent& field : found.fields) {

@@ -24,9 +24,21 @@ struct Findings {
   std::optional<std::int64_t> label;
 };
 
-/// Decodes its images too. Throws DataError for a bad record, which where the data is `labelled`
-/// images is any that training would refuse.
-Findings examine(const Record& record, const DataInfo& data, bool labelled,
+/// What a record must have to be sound.
+struct Requirements {
+  bool label = false;
+  bool image = false;
+};
+
+/// What the data's format and its first records lead one to expect of all its records.
+Requirements requirements_of(const DataInfo& data);
+
+/// False for a record with no label, or with the -1 that stands for none.
+bool has_label(const Record& record, const DataInfo& data);
+
+/// Decodes its images too. Throws DataError for a bad record, which is any that training on the
+/// `required` fields would refuse.
+Findings examine(const Record& record, const DataInfo& data, Requirements required,
                  const image::Decoding& decoding);
 
 }  // namespace stoker::detail

@@ -56,8 +56,8 @@ std::string describe(Traits traits) {
   if (traits.has(Trait::games)) return "Lc0 chunks";
   if (traits.has(Trait::transparency)) return "images that can be transparent";
   if (traits.has(Trait::image_files)) return "image files";
-  if (traits.has(Trait::labels))
-    return traits.has(Trait::images) ? "labelled images" : "labelled samples";
+  if (traits.has(Trait::labels)) return "labelled images";
+  if (traits.has(Trait::label_field)) return "records with a label";
   return traits.has(Trait::images) ? "images" : "";
 }
 

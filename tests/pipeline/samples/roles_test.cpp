@@ -46,6 +46,16 @@ TEST_F(Roles, AnIdIsNeverTakenForTheLabel) {
   EXPECT_THAT(refusal_of([&] { labels(data); }), HasSubstr("no field looks like the label"));
 }
 
+TEST_F(Roles, ALabelThatCannotBeUsedIsNotReplacedByAnotherNumber) {
+  const std::string data = write_examples(dir / "data", 2, [](std::int64_t i) {
+    return ExampleBuilder()
+        .add_bytes("image", grey_picture(1))
+        .add_bytes("label", "cat")
+        .add_int64("fold", i);
+  });
+  EXPECT_THAT(refusal_of([&] { labels(data); }), HasSubstr("no field looks like the label"));
+}
+
 TEST_F(Roles, TwoCandidatesAreRefusedWithTheFlagForEach) {
   const std::string data = write("data", "image", "coarse_label", "fine_label");
   EXPECT_THAT(refusal_of([&] { labels(data); }),
@@ -105,6 +115,34 @@ TEST_F(Roles, EvaluationPassesOverATestSplitThatHasNoLabels) {
             "val");
 }
 
+TEST_F(Roles, InspectionChecksTheLabelsBesideATestSplitThatHasNone) {
+  write("kaggle/train/00.tfrec", "image", "class");
+  write("kaggle/test/00.tfrec", "image", "index");
+  write_file(dir / "kaggle/labels.txt", "cat\ndog\n");
+  const Inspection found =
+      inspect(open_data(Strings{dir / "kaggle"}, {.use = SplitUse::inspection}));
+  EXPECT_EQ(found.labels, (std::map<std::int64_t, std::uint64_t>{{0, 2}, {1, 1}}));
+  EXPECT_EQ(found.bad_records, 1);
+  EXPECT_EQ(found.unlabelled, 4);
+}
+
+TEST_F(Roles, InspectionFindsRawPixelsThatTrainingRefusesEvenIfAllAre) {
+  const std::string data = write_examples(dir / "data", 5, [](std::int64_t i) {
+    return ExampleBuilder()
+        .add_bytes("image/encoded", "12345")
+        .add_bytes("image/format", "raw")
+        .add_int64("image/class/label", i);
+  });
+  Strings problems;
+  const auto note = [&](const DataError& error) { problems.emplace_back(error.what()); };
+  try {
+    inspect(open_data(Strings{data}), {.on_bad = note});
+  } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): no record is sound.
+  }
+  EXPECT_EQ(problems.size(), 5);
+  EXPECT_THAT(problems, ::testing::Each(HasSubstr("5 raw bytes")));
+}
+
 std::string tar_with_json_labels(const Int64s& labels) {
   std::string tar;
   for (std::size_t i = 0; i < labels.size(); ++i) {
@@ -160,6 +198,23 @@ TEST_F(Roles, AMixtureTakesPartsOfDifferentFormats) {
       rows,
       (decltype(rows){
           {200, 0}, {200, 1}, {200, 2}, {77, 2}, {77, 2}, {0, 0}, {10, 1}, {20, 2}, {30, 0}}));
+}
+
+TEST_F(Roles, AFieldCanBeChosenForThePartsOfAMixtureThatHaveFields) {
+  write_file(dir / "pets/a/0.pgm", grey_picture(200));
+  const std::string shard = write("shard", "image", "coarse_label", "fine_label");
+  EXPECT_THAT(
+      labels(dir / "pets", {"--data=" + shard, "--data_weights=1,1", "--label_field=fine_label"}),
+      ::testing::UnorderedElementsAre(0, 5, 6, 7, 8));
+}
+
+TEST_F(Roles, ManyPartsDivideTheirShuffleWindows) {
+  const std::string shard = write("shard", "image", "label");
+  InputOptions options{.data = Strings(64, shard), .data_weights = std::vector(64, 1.0)};
+  options.image_size = 4;
+  Input input = make_input(options);
+  const std::string state = std::move(input.batches).start(input.run).save();
+  EXPECT_THAT(state, HasSubstr("common_queue_min 256"));
 }
 
 TEST_F(Roles, AMixtureRefusesPartsWhoseFieldsDiffer) {

@@ -44,6 +44,22 @@ class Sampling : public ::testing::Test {
   });
 };
 
+TEST_F(Sampling, RecordsWithoutImagesAreBalancedToo) {
+  const auto batches = batches_for({"--data=" + data, "--features=image/class/label:int64",
+                                    "--class_weights=balanced", "--num_epochs=20"});
+  EXPECT_THAT(shares_of(column_of(batches, "image/class/label")), are_near(1. / 3, 1. / 3, 1. / 3));
+}
+
+TEST_F(Sampling, AMixIsBalancedOnlyIfItsPartsHaveTheSameClasses) {
+  const auto mixed_with = [&](const std::string& other) {
+    return column_of(batches_for(flags(
+        {"--data=" + other, "--data_weights=3,1", "--class_weights=balanced", "--num_epochs=10"})));
+  };
+  EXPECT_THAT(shares_of(mixed_with(data)), are_near(1. / 3, 1. / 3, 1. / 3));
+  write_file(dir / "pets/cat/0.pgm", grey_picture(1));
+  EXPECT_THAT(refusal_of([&] { mixed_with(dir / "pets"); }), HasSubstr("the same classes"));
+}
+
 TEST_F(Sampling, BalancedClassesComeEquallyOften) {
   const Int64s labels =
       column_of(batches_for(flags({"--class_weights=balanced", "--num_epochs=20"})));

@@ -110,7 +110,7 @@ OptionGroup order() {
            .help =
                "When training, draws records with replacement, so that each class comes equally "
                "often (`balanced`), or in proportion to a list such as `1,1,2`.",
-           .applies_to = {Trait::labels},
+           .applies_to = {Trait::label_field},
            .in_evaluation = false,
            .see = "features.md#sampling"},
           {.name = "num_repeats",
