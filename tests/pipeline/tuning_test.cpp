@@ -81,8 +81,8 @@ TEST(Verdict, NamesDecompressionWhenRecordsAreMostlyInflated) {
 TEST(Verdict, TellsDecodingFromPreprocessingThoughOnePassDoesBoth) {
   const TempDir dir;
   const std::string data = write_shards(dir, {200}, "none", jpeg_example);
-  const Verdict cropped =
-      verdict_on({.data = {data}, .preprocessing_name = "lenet", .image_size = 4});
+  const Verdict cropped = verdict_on(
+      {.data = {data}, .preprocessing_name = "lenet", .image_size = 4, .resize = "none"});
   EXPECT_EQ(cropped.bottleneck, "decoding");
   EXPECT_THAT(cropped.advice, HasSubstr("--cache"));
   EXPECT_EQ(verdict_on({.data = {data}, .image_size = 2000, .batch_size = 1}).bottleneck,

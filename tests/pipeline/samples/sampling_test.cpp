@@ -16,7 +16,7 @@ class Sampling : public ::testing::Test {
 
   Strings flags(Strings more) const {
     more.insert(more.begin(),
-                {"--data=" + data, "--preprocessing_name=cifarnet", "--image_size=4"});
+                {"--data=" + data, "--preprocessing_name=cifarnet", "--image_size=8"});
     return more;
   }
 
@@ -123,7 +123,7 @@ TEST_F(Sampling, RepeatsAreNeighboursWithAugmentationsOfTheirOwn) {
     images.insert(epoch["image"].slice(row, row + 1).buffer().text());
   }
   EXPECT_EQ(records.size(), 25);
-  EXPECT_GT(images.size(), 80);  // A crop that lies wholly in the padding is blank.
+  EXPECT_EQ(images.size(), 100);
 }
 
 TEST_F(Sampling, ABadRecordIsReportedAndCountsOnceHoweverOftenItIsDrawn) {
