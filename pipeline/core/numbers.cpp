@@ -19,21 +19,21 @@ template <class Visit>
 auto with_bits_of(DType dtype, Visit visit) {
   switch (dtype) {
     case DType::int8:
-      return visit(std::int8_t());
+      return visit(std::int8_t{0});
     case DType::int16:
-      return visit(std::int16_t());
+      return visit(std::int16_t{0});
     case DType::int32:
-      return visit(std::int32_t());
+      return visit(std::int32_t{0});
     case DType::int64:
-      return visit(std::int64_t());
+      return visit(std::int64_t{0});
     case DType::uint16:
     case DType::float16:
     case DType::bfloat16:
-      return visit(std::uint16_t());
+      return visit(std::uint16_t{0});
     case DType::uint32:
-      return visit(std::uint32_t());
+      return visit(std::uint32_t{0});
     case DType::uint64:
-      return visit(std::uint64_t());
+      return visit(std::uint64_t{0});
     case DType::float32:
       return visit(0.0F);
     case DType::float64:
@@ -43,7 +43,7 @@ auto with_bits_of(DType dtype, Visit visit) {
     case DType::string:
       break;
   }
-  return visit(std::uint8_t());
+  return visit(std::uint8_t{0});
 }
 
 // Rounds to the nearest, and a tie to the even one.

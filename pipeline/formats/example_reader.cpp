@@ -141,7 +141,8 @@ class LabelledExampleReader final : public FieldReader {
     if (layout_ && layout_->read(record, values)) return;
     parser_.read(record, values);
     // A reader of one record has no use for a layout, and data that has none is seldom tried again.
-    if (layout_ || ++parsed_ < 2 || !std::has_single_bit(parsed_)) return;
+    ++parsed_;
+    if (layout_ || parsed_ < 2 || !std::has_single_bit(parsed_)) return;
     if (!parser_.stated_its_pixels(values[0])) return;
     layout_ = RawLayout::learn(record, label_key_, parser_);
     parser_.read(record, values);

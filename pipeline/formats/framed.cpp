@@ -36,7 +36,8 @@ class FileStream final : public ByteStream {
     }
     Buffer bytes = in_.share(0, count);
     in_.consume(count);
-    return count <= tuning_.share_limit ? bytes : Buffer::copy_of(bytes.text());
+    if (count > tuning_.share_limit) return Buffer::copy_of(bytes.text());
+    return bytes;
   }
 
   ByteReader& reader() noexcept { return in_; }

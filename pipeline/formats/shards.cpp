@@ -76,9 +76,11 @@ class ShardsInTurns final : public ShardSource<FileSource<Record>> {
 class IndexedShards final : public ShardSource<IndexedSource<Record>> {
  public:
   /// The options are those of the pass that makes the index, which `stop` cancels too.
-  IndexedShards(std::shared_ptr<const Catalog> catalog, const SourceOptions& options,
-                std::stop_token stop)
-      : ShardSource(std::move(catalog)), options_(options), stop_(std::move(stop)), firsts_{0} {}
+  IndexedShards(std::shared_ptr<const Catalog> catalog, SourceOptions options, std::stop_token stop)
+      : ShardSource(std::move(catalog)),
+        options_(std::move(options)),
+        stop_(std::move(stop)),
+        firsts_{0} {}
 
   bool needs_index() const override { return true; }
 

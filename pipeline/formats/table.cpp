@@ -48,10 +48,10 @@ bool is_archive_of_cifar(const DataFile& file, const std::stop_token& stop) {
   });
 }
 
-const Format& format_of_archive(const DataFile& file, const Format& usual,
+const Format* format_of_archive(const DataFile& file, const Format* usual,
                                 const OpenOptions& options) {
   for (const Format* format : options.formats) {
-    if (format->nests() && format->fills_archive(file, options.stop)) return *format;
+    if (format->nests() && format->fills_archive(file, options.stop)) return format;
   }
   if (is_archive_of_cifar(file, options.stop))
     throw DataError("this is an archive of CIFAR. Unpack its binary version.");
@@ -86,7 +86,7 @@ const Format* format_of(const DataFile& file, const OpenOptions& options) {
     }
     for (const Format& format : formats) {
       if (!has_signature(format, head) && !is_suited(format, file, head)) continue;
-      return format.recognises == is_tar ? &format_of_archive(file, format, options) : &format;
+      return format.recognises == is_tar ? format_of_archive(file, &format, options) : &format;
     }
     for (const Format* format : options.formats) {
       if (has_signature(*format, head)) return format;

@@ -63,9 +63,9 @@ std::vector<double> shares_of_classes(const InputOptions& options, const DataInf
     shares.push_back(*share);
     rest.remove_prefix(std::min(item.size() + 1, rest.size()));
   }
-  const std::int64_t classes = options.num_classes != 0 ? options.num_classes
-                               : data.classes           ? *data.classes - options.labels_offset
-                                                        : std::ssize(shares);
+  const std::int64_t known =
+      data.classes ? *data.classes - options.labels_offset : std::ssize(shares);
+  const std::int64_t classes = options.num_classes != 0 ? options.num_classes : known;
   if (classes == std::ssize(shares)) return shares;
   throw ConfigError(
       fmt::format("class_weights has {} weights for {} classes.", shares.size(), classes));

@@ -258,6 +258,11 @@ bool walk(const std::string& folder, std::vector<fs::path> above,
          });
 }
 
+// A remote pattern that was searched, as a wildcard.
+std::string glob_for(const std::string& pattern) {
+  return pattern.find_first_of("*?[") == std::string::npos ? all_below(pattern) : pattern;
+}
+
 }  // namespace
 
 Matches expand_patterns(std::span<const std::string> patterns, const RemoteOptions& remote,
@@ -271,10 +276,8 @@ Matches expand_patterns(std::span<const std::string> patterns, const RemoteOptio
   const auto add_remote = [&](const std::string& pattern) {
     for (const std::string& member : remote_members_of(pattern)) {
       std::optional<std::vector<std::string>> found = schemes.search(member, stop);
-      if (found)
-        globs.push_back(member.find_first_of("*?[") == std::string::npos ? all_below(member)
-                                                                         : member);
-      for (std::string& name : found ? *found : found.emplace(1, member)) {
+      if (found) globs.push_back(glob_for(member));
+      for (std::string& name : std::move(found).value_or(std::vector{member})) {
         if (!seen.insert(name).second) continue;
         typed.push_back(matches.files.size());
         matches.files.push_back({std::move(name)});

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/formats/image_folder.h"
 #include "stoker/pipeline/input/recipe.h"
 #include "stoker/pipeline/layout/finding.h"
 #include "stoker/trainer/checkpoint/checkpoint_files.h"

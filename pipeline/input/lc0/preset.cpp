@@ -95,14 +95,14 @@ std::string inflating_advice(const InputOptions& resolved) {
 
 }  // namespace
 
-constinit const stoker::detail::FormatPreset preset{.format = format,
-                                                    .traits = {stoker::detail::Trait::games},
-                                                    .description = "Lc0 positions",
-                                                    .choose = chosen_chunks,
-                                                    .unsampled = unsampled_chunks,
-                                                    .epochs_differ = samples_or_watches,
-                                                    .words = sampling_words,
-                                                    .reading_advice = inflating_advice};
+constexpr stoker::detail::FormatPreset preset{.format = format,
+                                              .traits = {stoker::detail::Trait::games},
+                                              .description = "Lc0 positions",
+                                              .choose = chosen_chunks,
+                                              .unsampled = unsampled_chunks,
+                                              .epochs_differ = samples_or_watches,
+                                              .words = sampling_words,
+                                              .reading_advice = inflating_advice};
 
 }  // namespace detail
 
