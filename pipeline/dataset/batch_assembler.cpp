@@ -19,17 +19,37 @@ class BatchRow final : public RowMemory {
 
   std::span<std::byte> bytes(std::size_t number, DType dtype,
                              std::optional<std::span<const std::int64_t>> shape) override {
+    if (number >= fields_.size() || !is_as_declared(number, dtype, shape))
+      return checked_bytes(number, dtype, shape);
+    return fixed_bytes(builder_->columns[number]);
+  }
+
+ private:
+  using GivenShape = std::optional<std::span<const std::int64_t>>;
+
+  // The usual case, which is kept apart since it is on the path of the smallest records.
+  bool is_as_declared(std::size_t number, DType dtype, const GivenShape& shape) const noexcept {
+    const Field& field = fields_[number];
+    const auto same = [](std::int64_t a, std::int64_t b) { return a == b; };  // Avoids memcmp.
+    return field.dtype == dtype && builder_->columns[number].ragged.empty() &&
+           (!shape || std::ranges::equal(field.shape, *shape, same));
+  }
+
+  std::span<std::byte> fixed_bytes(const BatchBuilder::Column& column) const noexcept {
+    return column.rows.span().subspan(index_ * column.row_bytes, column.row_bytes);
+  }
+
+  [[gnu::noinline]] std::span<std::byte> checked_bytes(std::size_t number, DType dtype,
+                                                       const GivenShape& shape) {
     checked(fields_, number, dtype, shape);
     BatchBuilder::Column& column = builder_->columns[number];
-    if (column.ragged.empty())
-      return column.rows.span().subspan(index_ * column.row_bytes, column.row_bytes);
+    if (column.ragged.empty()) return fixed_bytes(column);
     BatchBuilder::RaggedRow& row = column.ragged[index_];
     row.shape.assign(shape->begin(), shape->end());
     row.bytes = Buffer(element_count(*shape) * size_of(dtype));
     return row.bytes.span();
   }
 
- private:
   std::span<const Field> fields_;
   BatchBuilder* builder_;
   std::size_t index_;

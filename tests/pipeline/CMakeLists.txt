@@ -6,11 +6,6 @@ stoker_test(combining_test SOURCES combining_test.cpp
   LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB rapidcheck)
 stoker_property_cases(combining_test 30)
 
-stoker_test(input_test SOURCES holdout_test.cpp raw_pixels_test.cpp
-  LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB)
-
-stoker_test(options_test SOURCES options_test.cpp LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB)
-
 stoker_test(mixing_test SOURCES mixing_test.cpp LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB)
 
 stoker_test(watching_test SOURCES picture_test.cpp summary_test.cpp trace_test.cpp LIBRARIES stoker::pipeline)
@@ -26,10 +21,12 @@ stoker_test(features_test SOURCES all_bad_test.cpp allocator_test.cpp features_t
 add_subdirectory(cache)
 add_subdirectory(convert)
 add_subdirectory(io)
-add_subdirectory(layout)
 add_subdirectory(lc0)
 add_subdirectory(samples)
-# These tests have one thread.
+# What these test has one thread.
 if(NOT STOKER_SANITIZE MATCHES thread)
   add_subdirectory(image)
+  add_subdirectory(layout)
+  stoker_test(input_test SOURCES holdout_test.cpp options_test.cpp raw_pixels_test.cpp
+    LIBRARIES stoker::pipeline PkgConfig::zstd ZLIB::ZLIB)
 endif()

@@ -16,7 +16,7 @@ inline constexpr std::chrono::seconds patience(30);
 
 /// Whether `condition` comes true.
 template <class Condition>
-bool eventually(Condition condition) {
+bool eventually(const Condition& condition) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (!condition()) {
     if (std::chrono::steady_clock::now() > deadline) return false;

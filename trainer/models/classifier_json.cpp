@@ -14,8 +14,8 @@ constexpr std::string_view classifier_kind = "image_classification";
 
 // A run that goes on may change what is in the notes, and nothing else.
 std::string detail::classifier_json(const ClassifierOptions& options, std::string_view model_name) {
-  using Json = nlohmann::ordered_json;
-  Json notes = Json::object();
+  using OrderedJson = nlohmann::ordered_json;
+  OrderedJson notes = OrderedJson::object();
   if (!options.model_file.empty())
     notes["model_file"] = std::filesystem::absolute(options.model_file).string();
   if (options.flip) notes["flip"] = *options.flip;
@@ -28,32 +28,32 @@ std::string detail::classifier_json(const ClassifierOptions& options, std::strin
                       {"name", options.split->name},
                       {"files", options.split->files}};
   }
-  Json json = {{"kind", classifier_kind},
-               {"model_name", model_name},
-               {"num_classes", options.num_classes},
-               {"channels", options.channels},
-               {"image_size", options.image_size},
-               {"preprocessing_name", options.preprocessing_name},
-               {"interpolation", options.interpolation},
-               {"resize", options.resize},
-               {"mean", options.mean},
-               {"std", options.std},
-               {"exif_orientation", options.exif_orientation},
-               {"labels_offset", options.labels_offset},
-               {"use_grayscale", options.use_grayscale},
-               {"class_names", options.class_names}};
+  OrderedJson json = {{"kind", classifier_kind},
+                      {"model_name", model_name},
+                      {"num_classes", options.num_classes},
+                      {"channels", options.channels},
+                      {"image_size", options.image_size},
+                      {"preprocessing_name", options.preprocessing_name},
+                      {"interpolation", options.interpolation},
+                      {"resize", options.resize},
+                      {"mean", options.mean},
+                      {"std", options.std},
+                      {"exif_orientation", options.exif_orientation},
+                      {"labels_offset", options.labels_offset},
+                      {"use_grayscale", options.use_grayscale},
+                      {"class_names", options.class_names}};
   if (!notes.empty()) json["notes"] = notes;
   // Class names come from folders, whose names need not be UTF-8.
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
 }
 
 ClassifierOptions parse_classifier(std::string_view description) {
-  using Json = nlohmann::ordered_json;
+  using OrderedJson = nlohmann::ordered_json;
   try {
-    const Json json = Json::parse(description);
+    const OrderedJson json = OrderedJson::parse(description);
     if (json.value("kind", "") != classifier_kind)
       throw ConfigError("the checkpoint is not a classifier's.");
-    const Json notes = json.value("notes", Json::object());
+    const OrderedJson notes = json.value("notes", OrderedJson::object());
     ClassifierOptions options{.model_name = json.at("model_name"),
                               .model_file = notes.value("model_file", ""),
                               .num_classes = json.at("num_classes"),
@@ -73,14 +73,14 @@ ClassifierOptions parse_classifier(std::string_view description) {
                               .bits_in_use = notes.value("bits_in_use", 0)};
     if (notes.contains("flip")) options.flip = notes["flip"].get<bool>();
     if (notes.contains("split")) {
-      const Json& split = notes["split"];
+      const OrderedJson& split = notes["split"];
       options.split = RunSplit{.validation_split = split.at("validation_split"),
                                .split_by = split.at("split_by"),
                                .name = split.at("name"),
                                .files = split.at("files")};
     }
     return options;
-  } catch (const Json::exception& error) {
+  } catch (const OrderedJson::exception& error) {
     throw ConfigError(
         fmt::format("the checkpoint does not describe a classifier: {}", error.what()));
   }
