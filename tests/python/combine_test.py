@@ -89,8 +89,8 @@ def test_a_concat_can_begin_with_a_live_flow():
 
 
 def test_a_zip_of_named_data_sets_has_the_fields_of_all(tmp_path):
-    german = stoker.read(write_lines(tmp_path / "train.de", ["grün", "weiß", "rot"]))
-    english = stoker.read(write_lines(tmp_path / "train.en", ["green", "white", "red"]))
+    german = stoker.read(write_lines(tmp_path / "de.txt", ["grün", "weiß", "rot"]))
+    english = stoker.read(write_lines(tmp_path / "en.txt", ["green", "white", "red"]))
     pairs = stoker.zip(de=german, en=english).shuffle(seed=1)
     (batch,) = pairs.features("de/text:string,en/text:string").batch(3)
     words = dict(zip(batch["de/text"], batch["en/text"], strict=True))
