@@ -8,6 +8,7 @@ from collections.abc import Callable
 import processes
 from chunks import lc0
 from loaders import STOKER
+from one_import import one_import
 from settings import CORES, PROGRAMS, Settings
 from training import gpu, training
 from trials import Command, Figures, Results, Trial, TrialError, run, run_together, started
@@ -213,6 +214,7 @@ SCENARIOS: dict[str, Callable[[Settings], list[Trial]]] = {
         oversubscribed,
         tracing,
         queues,
+        one_import,
         training,
         gpu,
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from loaders import LOADERS, Loader
+from one_import import CASES
 from scenarios import BUDGET_BYTES, CONSUMER_SHARE, OUTPUTS, READ_DELAY_MS
 from trials import MissingError, Results, TrialError, rounded
 from workloads import AUGMENTED, CPU_JOBS, GPU_JOBS, PHOTO_COUNT, PHOTOS, SMALL, SMALL_GZ, Workload
@@ -192,6 +193,13 @@ def targets() -> Iterator[Target]:
     yield "64 readers and 64 threads / auto", times(0.95), many
     for name in PHOTOS.name, SMALL.name:
         yield f"--trace / none, {name}", times(0.97), ratio(f"{name}/traced", f"{name}/untraced")
+
+    for case, (title, least) in CASES.items():
+        against = ratio(f"{case}/stoker", f"{case}/pytorch")
+        yield f"DataLoader / PyTorch's, {title}", times(least), against
+    for whose, wanted in ("stoker", under(1, "< 1")), ("pytorch", None):
+        pause = figure(f"python-1ms/{whose}", "batches_between_epochs", "{:.2f}".format)
+        yield f"Batch times lost between epochs, {whose}'s DataLoader", wanted, pause
 
     for job in CPU_JOBS:
         ours, theirs, two = (f"{job.name}/{name}" for name in ("stoker", "pytorch", "two-clones"))

@@ -217,10 +217,6 @@ namespace detail {
 
 OpenOptions open_options_of(const InputOptions& options);
 
-/// For a run that is one of several: its cache outlives it, and is `earlier` if there is one.
-Input make_pass(const InputOptions& options, std::shared_ptr<const Catalog> data,
-                const std::optional<Cache>& earlier);
-
 /// As `count_dataset`, but the workers of `options` divide the pass among them where they can.
 /// `combine` then turns one's figures into those of all.
 DatasetStats count_dataset(const InputOptions& options, const std::shared_ptr<const Catalog>& data,

@@ -77,6 +77,9 @@ struct ShareOptions {
   std::size_t task = 0;
   /// Drops the run's last global batch if it is short.
   bool drop_remainder = false;
+  /// If the last global batch would leave a worker's clone without an element, the one before it
+  /// gives up as many as that takes. It has none to give with a `batch_size` of 1.
+  bool avoid_empty = false;
 };
 
 struct FanOutOptions {

@@ -57,6 +57,10 @@ class RepeatedSampler final : public Sampler {
     return detail::Permutation(place.size, {place.seed, repeated_key, place.epoch})(first.position);
   }
 
+  std::uint64_t length(std::uint64_t size) const override {
+    return inner_ ? inner_->length(size) : size;
+  }
+
   std::string fingerprint() const override {
     return std::to_string(times_) + "-times" + (inner_ ? "-" + inner_->fingerprint() : "");
   }

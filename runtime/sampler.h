@@ -8,8 +8,8 @@
 namespace stoker {
 
 /// Decides which record of an indexed source stands at each position of each epoch, in place of a
-/// permutation. An epoch has as many positions as the source has records. A sampler has no state,
-/// so a run resumes exactly, and is the same on any number of workers. Any thread may call it.
+/// permutation. A sampler has no state, so a run resumes exactly, and is the same on any number of
+/// workers. Any thread may call it.
 ///
 /// Each draw has an `Identity::part` of its own, so a record that comes twice is augmented in two
 /// ways.
@@ -27,6 +27,8 @@ class Sampler {
 
   /// An index below `place.size`, which must follow from the place alone. It may throw ConfigError.
   virtual std::uint64_t index(const Place& place) const = 0;
+  /// How many positions an epoch has, which is at least 1, for a source of `size` records.
+  virtual std::uint64_t length(std::uint64_t size) const { return size; }
   /// Changes when the draws do. A state that was saved with another is refused.
   virtual std::string fingerprint() const = 0;
 };

@@ -64,11 +64,13 @@ struct DistortedBoxCrop {
   int attempts = 100;
 };
 
-/// The middle of the image. A smaller image is a DataError.
+/// The middle of the image. A smaller image is a DataError, unless it `pads`.
 struct CenterCrop {
   Size size;
   /// How the offset is rounded: `nearest` in torchvision, `down` in Slim.
   Rounding rounding = Rounding::nearest;
+  /// Surrounds a smaller image with black, as torchvision does.
+  bool pads = false;
 };
 
 /// TensorFlow's central_crop: keeps `fraction` of each side.

@@ -138,7 +138,7 @@ class Rehearsal {
     size_ = {};
   }
 
-  void rehearse(const CenterCrop& crop) { crop_to(crop.size); }
+  void rehearse(const CenterCrop& crop) { crop.pads ? set_size(crop.size) : crop_to(crop.size); }
   void rehearse(const RandomCrop& crop) { crop_to(crop.size); }
   void rehearse(const CropOrPad& crop) { set_size(crop.size); }
   void rehearse(const Resize& resize) { set_size(resize.size); }

@@ -14,6 +14,7 @@
 #include "stoker/pipeline/input/options/input_flags.h"
 #include "stoker/pipeline/input/options/table.h"
 #include "stoker/pipeline/input/order.h"
+#include "stoker/pipeline/input/pass.h"
 #include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/input/slim.h"
 #include "stoker/pipeline/input/transform.h"
@@ -90,8 +91,17 @@ std::shared_ptr<const Catalog> find_source(const InputOptions& options,
   return data;
 }
 
+detail::InputTransform transform_of(InputOptions& chosen, const DataInfo& data,
+                                    const detail::Pass& pass) {
+  const auto is_training = chosen.is_training;
+  if (!pass.augments) chosen.is_training = false;
+  detail::InputTransform transform = detail::resolve_transform(chosen, data, pass.recipe);
+  chosen.is_training = is_training;
+  return transform;
+}
+
 Input assemble(const InputOptions& options, std::shared_ptr<const Catalog> data,
-               std::optional<Cache> cache) {
+               detail::Pass pass) {
   detail::check_options(options);
   InputOptions chosen = options;
   chosen.is_training = options.is_training && !turns_training_off(options, *data);
@@ -103,12 +113,11 @@ Input assemble(const InputOptions& options, std::shared_ptr<const Catalog> data,
   const detail::FormatPreset* preset = detail::preset_for(data->info());
   if (preset != nullptr) data = preset->choose(chosen, *data);
 
-  const auto [transform, normalize, traits, description] =
-      detail::resolve_transform(chosen, data->info());
+  const auto [transform, normalize, traits, description] = transform_of(chosen, data->info(), pass);
   detail::check_options_apply(options, preset != nullptr ? preset->traits | traits : traits,
                               preset != nullptr ? std::string(preset->description) : description);
-  Dataset records = detail::ordered_records(data, chosen, options);
-  if (cache) records = std::move(records).cache(*cache);
+  Dataset records = detail::ordered_records(data, chosen, options, pass);
+  if (pass.cache) records = std::move(records).cache(*pass.cache);
 
   Samples samples =
       std::move(records).map(transform, {.concurrency = chosen.num_preprocessing_threads});
@@ -122,7 +131,9 @@ Input assemble(const InputOptions& options, std::shared_ptr<const Catalog> data,
     samples = std::move(samples).mix(mix);
     for (const Field& field : image::detail::mixing_fields()) fields.push_back(field);
   }
-  Flow<Batch> batches = std::move(samples).batch_share(share_of(chosen));
+  ShareOptions share = share_of(chosen);
+  share.avoid_empty = pass.avoid_empty;
+  Flow<Batch> batches = std::move(samples).batch_share(share);
   if (chosen.prefetch_capacity != automatic)
     batches = std::move(batches).prefetch(chosen.prefetch_capacity);
   return {.batches = std::move(batches),
@@ -131,7 +142,7 @@ Input assemble(const InputOptions& options, std::shared_ptr<const Catalog> data,
           .data = std::move(data),
           .fields = std::move(fields),
           .normalize = normalize,
-          .cache = std::move(cache)};
+          .cache = std::move(pass.cache)};
 }
 
 }  // namespace
@@ -187,13 +198,13 @@ Input make_input(const InputOptions& options) {
 Input make_input(const InputOptions& options, std::shared_ptr<const Catalog> data) {
   if (!data) throw ConfigError("the catalog is null");
   std::optional<Cache> cache = cache_of(options, *data, /*kept=*/false);
-  return assemble(options, std::move(data), std::move(cache));
+  return assemble(options, std::move(data), {.cache = std::move(cache)});
 }
 
 Input detail::make_pass(const InputOptions& options, std::shared_ptr<const Catalog> data,
-                        const std::optional<Cache>& earlier) {
-  std::optional<Cache> cache = earlier ? earlier : cache_of(options, *data, /*kept=*/true);
-  return assemble(options, std::move(data), std::move(cache));
+                        Pass pass) {
+  if (!pass.cache) pass.cache = cache_of(options, *data, /*kept=*/true);
+  return assemble(options, std::move(data), std::move(pass));
 }
 
 }  // namespace stoker

@@ -52,7 +52,8 @@ void divide_window(InputOptions& part, double share, const InputOptions& whole,
   part.common_queue_capacity = given.common_queue_capacity.value_or(2 * window);
 }
 
-Dataset mixed_records(const Catalog& data, const InputOptions& chosen, const InputOptions& given) {
+Dataset mixed_records(const Catalog& data, const InputOptions& chosen, const InputOptions& given,
+                      std::uint64_t before) {
   const auto* mixture = dynamic_cast<const detail::Mixture*>(&data);
   if (mixture == nullptr || mixture->parts().size() != chosen.data_weights.size()) {
     throw ConfigError("data_weights needs the catalog that find_data gives for the same options");
@@ -77,14 +78,33 @@ Dataset mixed_records(const Catalog& data, const InputOptions& chosen, const Inp
   });
   // With no sound record, the run says why.
   const std::uint64_t each = std::max<std::uint64_t>(count, 1);
-  return mix_by_weight(std::move(parts), std::min(epochs, endless / each) * each);
+  return mix_by_weight(std::move(parts),
+                       before + std::min(epochs, (endless - before) / each) * each);
+}
+
+Dataset sampled_records(const std::shared_ptr<const Catalog>& data, const InputOptions& chosen,
+                        const std::shared_ptr<const Sampler>& sampler) {
+  if (!chosen.data_weights.empty() || uses_sampler(chosen) || chosen.shard == Shard::files ||
+      side_filter(*data, chosen)) {
+    throw ConfigError(
+        "a sampler chooses the records itself, so it goes with none of data_weights, "
+        "class_weights, num_repeats, shard=files, and a validation_split of anything but a folder");
+  }
+  if (!data->can_permute()) {
+    throw ConfigError(
+        "a sampler needs files that can seek, so neither compressed nor from a command, unlike " +
+        data->name());
+  }
+  return Dataset(data, {.num_epochs = *chosen.num_epochs, .num_readers = chosen.num_readers})
+      .sample(sampler, std::nullopt, chosen.stop);
 }
 
 }  // namespace
 
 Dataset ordered_records(const std::shared_ptr<const Catalog>& data, const InputOptions& chosen,
-                        const InputOptions& given) {
-  if (!chosen.data_weights.empty()) return mixed_records(*data, chosen, given);
+                        const InputOptions& given, const Pass& pass) {
+  if (pass.sampler) return sampled_records(data, chosen, pass.sampler);
+  if (!chosen.data_weights.empty()) return mixed_records(*data, chosen, given, pass.mixed_before);
   Samplers samplers;
   return records_in_order(data, chosen, *chosen.num_epochs, given, samplers);
 }

@@ -168,6 +168,17 @@ image::Recipe with_chosen_operations(const image::Recipe& named, const InputOpti
   return named.keeps_grey() ? recipe.keeping_grey() : recipe;
 }
 
+image::Recipe built_in_recipe(InputOptions& options, bool is_grey) {
+  if (options.preprocessing_name.empty())
+    options.preprocessing_name = is_grey ? "lenet" : "imagenet";
+  const image::Recipe named =
+      image::named_recipe(options.preprocessing_name,
+                          {.image_size = options.image_size, .is_training = options.is_training});
+  if (options.resize.empty() && only_crops(options.preprocessing_name))
+    options.resize = options.dataset_dir.empty() ? "stretch" : "none";
+  return with_chosen_operations(named, options);
+}
+
 // Empty for an operation that draws nothing.
 template <class Step>
 std::string_view augmentation_word(const Step& step) {
@@ -228,18 +239,13 @@ std::string augmentation_words(const InputOptions& resolved) {
   return words.empty() ? "no augmentation" : fmt::to_string(fmt::join(words, ", "));
 }
 
-InputRecipe resolve_recipe(InputOptions& options, const DataInfo& data) {
+InputRecipe resolve_recipe(InputOptions& options, const DataInfo& data,
+                           const std::optional<image::Recipe>& own) {
   const bool grey = image::detail::is_raw_grey(data) ||
                     (!options.dataset_dir.empty() && slim::is_grey_dataset(options.dataset_name));
-  if (options.preprocessing_name.empty()) options.preprocessing_name = grey ? "lenet" : "imagenet";
-  image::Recipe recipe =
-      image::named_recipe(options.preprocessing_name,
-                          {.image_size = options.image_size, .is_training = options.is_training});
+  image::Recipe recipe = own ? *own : built_in_recipe(options, grey);
   if (options.channels == 0) options.channels = grey && recipe.keeps_grey() ? 1 : 3;
-  if (options.resize.empty() && only_crops(options.preprocessing_name))
-    options.resize = options.dataset_dir.empty() ? "stretch" : "none";
-
-  recipe = with_chosen_operations(recipe, options).with_decoding(decoding_of(options));
+  recipe = recipe.with_decoding(decoding_of(options));
   if (options.output_dtype) recipe = recipe.with_dtype(*options.output_dtype);
   if (options.channels_last) recipe = recipe.with_layout(image::Layout::channels_last);
   const image::Output output = recipe.output(options.channels);

@@ -15,8 +15,10 @@ struct InputRecipe {
 };
 
 /// Returns the recipe that `options` describe, and fills in the choices that they leave to the
-/// data. They must have passed `check_options`.
-InputRecipe resolve_recipe(InputOptions& options, const DataInfo& data);
+/// data. They must have passed `check_options`. With `own`, they say only how images are decoded
+/// and stored.
+InputRecipe resolve_recipe(InputOptions& options, const DataInfo& data,
+                           const std::optional<image::Recipe>& own = std::nullopt);
 
 /// How `options` say that image files are decoded. Throws ConfigError for an unknown colour.
 image::Decoding decoding_of(const InputOptions& options);

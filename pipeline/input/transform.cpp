@@ -27,16 +27,22 @@ bool gives_labelled_images(const InputOptions& options, const DataInfo& data) {
 
 namespace {
 
-InputTransform choose_transform(InputOptions& options, const DataInfo& data) {
+InputTransform choose_transform(InputOptions& options, const DataInfo& data,
+                                const std::optional<image::Recipe>& own_recipe) {
   if (gives_labelled_images(options, data)) {
     image::detail::check_has_images(data);
-    auto [recipe, normalize] = resolve_recipe(options, data);
+    auto [recipe, normalize] = resolve_recipe(options, data, own_recipe);
     const Traits pictures = traits_of_pictures(data);
     return {image::labelled(std::move(recipe), {.channels = options.channels,
                                                 .labels_offset = options.labels_offset,
                                                 .num_classes = options.num_classes}),
             normalize, pictures | Traits{Trait::labels},
             pictures.has(Trait::image_files) ? "labelled images" : "labelled raw pixels"};
+  }
+  if (own_recipe) {
+    throw ConfigError(
+        "a transform is for labelled images, and these samples have other fields. A function in "
+        "map, or a collate_fn, can change those.");
   }
   if (auto own = data.encoding->default_transform(); own && options.features.empty())
     return {.transform = std::move(own), .description = "records of the format " + data.format};
@@ -56,8 +62,9 @@ InputTransform choose_transform(InputOptions& options, const DataInfo& data) {
 
 }  // namespace
 
-InputTransform resolve_transform(InputOptions& options, const DataInfo& data) {
-  InputTransform chosen = choose_transform(options, data);
+InputTransform resolve_transform(InputOptions& options, const DataInfo& data,
+                                 const std::optional<image::Recipe>& own) {
+  InputTransform chosen = choose_transform(options, data, own);
   if (data.has(FieldRole::label)) chosen.traits = chosen.traits | Traits{Trait::label_field};
   return chosen;
 }

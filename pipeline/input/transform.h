@@ -21,6 +21,8 @@ struct InputTransform {
 bool gives_labelled_images(const InputOptions& options, const DataInfo& data);
 
 /// What makes samples of the data's records. Fills in the choices that `options` leave to the data.
-InputTransform resolve_transform(InputOptions& options, const DataInfo& data);
+/// `own` takes the place of the built-in recipe.
+InputTransform resolve_transform(InputOptions& options, const DataInfo& data,
+                                 const std::optional<image::Recipe>& own);
 
 }  // namespace stoker::detail

@@ -331,6 +331,17 @@ std::string escape_pattern(std::string_view path) {
   return escaped;
 }
 
+std::string anchored_pattern(const std::string& pattern, const std::string& folder,
+                             const RemoteOptions& remote) {
+  if (pattern.empty() || pattern.starts_with('/')) return pattern;
+  const std::string below = folder.ends_with('/') ? folder : folder + "/";
+  if (exists(below + pattern)) return below + pattern;
+  const bool names_its_root = pattern.starts_with('~') || native_path(pattern).starts_with('/') ||
+                              pattern.find("://") != std::string::npos ||
+                              Schemes(remote).serving(pattern) != nullptr;
+  return names_its_root ? pattern : escape_pattern(below) + pattern;
+}
+
 Matches list_folder(const std::string& folder, const std::stop_token& stop) {
   Matches matches;
   std::vector<std::string> paths;

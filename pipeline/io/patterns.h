@@ -53,6 +53,10 @@ void drop_repeats(std::vector<DataFile>& files);
 /// Makes `path` match only itself within a pattern.
 std::string escape_pattern(std::string_view path);
 
+/// A pattern that names, from any working folder, what `pattern` names from the absolute `folder`.
+std::string anchored_pattern(const std::string& pattern, const std::string& folder,
+                             const RemoteOptions& remote = {});
+
 /// A folder's own files and folders, sorted by their bytes, without the hidden ones.
 Matches list_folder(const std::string& folder, const std::stop_token& stop = {});
 

@@ -15,6 +15,7 @@ namespace stoker::python {
 namespace {
 
 // A request in a Python thread's hands. If it is dropped with no answer, its first element fails.
+// No other method may be called after `finish`.
 class Job {
  public:
   Job(std::shared_ptr<Channel> channel, std::shared_ptr<Request> request)
@@ -57,9 +58,12 @@ class Job {
   }
 
   void finish() noexcept {
-    if (std::exchange(finished_, true)) return;
+    if (!request_) return;
     request_->seconds = std::chrono::duration<double>(Clock::now() - began_).count();
     channel_->finish(*request_);
+    // A raised exception refers to this job through its traceback, and Python cannot see a cycle
+    // that goes through the request.
+    request_.reset();
   }
 
  private:
@@ -69,7 +73,6 @@ class Job {
   std::shared_ptr<Request> request_;
   Clock::time_point began_ = Clock::now();
   std::size_t bytes_ = 0;
-  bool finished_ = false;
 };
 
 std::unique_ptr<Job> next_job(const std::shared_ptr<Channel>& channel) {

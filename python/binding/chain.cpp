@@ -237,7 +237,7 @@ void batch(Chain& chain, const ShareOptions& options) {
 template <auto verb>
 void with_share(Chain& chain, std::size_t size, std::size_t clones, std::size_t workers,
                 std::size_t task, bool drop_remainder) {
-  verb(chain, {size, clones, workers, task, drop_remainder});
+  verb(chain, {size, clones, workers, task, drop_remainder, /*avoid_empty=*/true});
 }
 
 Batch with_origins(Batch rows) {
@@ -251,6 +251,20 @@ Batch with_origins(Batch rows) {
   rows.add("file", file);
   rows.add("record", record);
   return rows;
+}
+
+// Gives each row 64 random bits that follow from the seed and from which record it is.
+void add_seeds(Chain& chain, std::uint64_t seed, const std::string& name) {
+  const auto with_seeds = [seed, name](Batch rows) {
+    const Array seeds(DType::uint64, {static_cast<std::int64_t>(rows.size())},
+                      Buffer(rows.size() * sizeof(std::uint64_t)));
+    const std::stop_token never;
+    for (std::size_t row = 0; row < rows.size(); ++row)
+      seeds.as<std::uint64_t>()[row] = Context(rows.identity(row), seed, never).random().next();
+    rows.add(name, seeds);
+    return rows;
+  };
+  chain.end = convert(take<Flow<Batch>>(chain), with_seeds, "seeds");
 }
 
 void shuffle(Chain& chain, std::size_t capacity, std::size_t minimum,
@@ -394,6 +408,7 @@ void bind_chain(nb::module_& module) {
            [](Chain& chain) {
              chain.end = convert(take<Flow<Batch>>(chain), with_origins, "origins");
            })
+      .def("add_seeds", add_seeds)
       .def("to_records",
            [](Chain& chain, const std::string& encoding, Shape shape,
               std::vector<std::string> names) {

@@ -2,10 +2,15 @@
 
 #include "stoker/python/binding/calls.h"
 #include "stoker/python/binding/chain.h"
+#include "stoker/python/binding/decoder.h"
 #include "stoker/python/binding/errors.h"
+#include "stoker/python/binding/gatherer.h"
 #include "stoker/python/binding/input.h"
+#include "stoker/python/binding/passes.h"
+#include "stoker/python/binding/pinned.h"
 #include "stoker/python/binding/recipe.h"
 #include "stoker/python/binding/running.h"
+#include "stoker/python/binding/worker.h"
 
 NB_MODULE(_core, module) {
   using namespace stoker::python;
@@ -19,4 +24,9 @@ NB_MODULE(_core, module) {
   bind_running(module);
   bind_chain(module);
   bind_input(module);
+  bind_passes(module);
+  bind_pinned(module);
+  bind_decoder(module);
+  bind_gatherer(module);
+  bind_worker(module);
 }

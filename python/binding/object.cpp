@@ -73,4 +73,10 @@ std::string from_text(nb::handle text) {
   return {bytes.c_str(), bytes.size()};
 }
 
+std::vector<std::string> from_texts(const nb::list& texts) {
+  std::vector<std::string> strings;
+  for (const nb::handle text : texts) strings.push_back(from_text(text));
+  return strings;
+}
+
 }  // namespace stoker::python

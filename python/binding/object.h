@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <nanobind/nanobind.h>
 
@@ -64,5 +65,6 @@ void check_signals();
 /// `os.fsencode` do.
 nb::str to_text(std::string_view bytes);
 std::string from_text(nb::handle text);
+std::vector<std::string> from_texts(const nb::list& texts);
 
 }  // namespace stoker::python

@@ -81,7 +81,7 @@ image::Operation operation_of(nb::handle operation) {
     return RandomResizedCrop{at("size"), at("area"), at("ratio"), at("filter")};
   if (kind == "DistortedBoxCrop")
     return DistortedBoxCrop{at("area"), at("ratio"), at("min_covered"), at("attempts")};
-  if (kind == "CenterCrop") return CenterCrop{at("size"), at("rounding")};
+  if (kind == "CenterCrop") return CenterCrop{at("size"), at("rounding"), at("pads")};
   if (kind == "CentralFraction") return CentralFraction{.fraction = at("fraction")};
   if (kind == "RandomCrop") return RandomCrop{.size = at("size")};
   if (kind == "CropOrPad") return CropOrPad{.size = at("size")};

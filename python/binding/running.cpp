@@ -71,15 +71,20 @@ nb::object Running::next_until(detail::Deadline deadline) {
       throw;
     }
   }
-  if (element.is_valid()) return element;
+  last_used_ = std::chrono::steady_clock::now().time_since_epoch().count();
+  if (element.is_valid()) {
+    ++taken_;
+    return element;
+  }
   ended_ = true;
   close();
   throw nb::stop_iteration();
 }
 
-std::string Running::save() const {
+std::string Running::save(std::size_t unused) const {
   if (stream_) {
-    return std::visit([&](const auto& typed) { return typed.save(unread_.size()); }, *stream_);
+    const std::size_t unread = unread_.size() + std::min<std::uint64_t>(unused, handed());
+    return std::visit([&](const auto& typed) { return typed.save(unread); }, *stream_);
   }
   if (last_position_.empty()) throw ConfigError(why_no_position_);
   return last_position_;
@@ -97,10 +102,11 @@ void Running::close() {
   std::visit([](auto& typed) { typed.cancel(); }, *stream_);
   last_statistics_ = statistics();
   try {
-    last_position_ = save();
+    last_position_ = save(0);
   } catch (const ConfigError& error) {
     why_no_position_ = error.what();
   }
+  taken_ = handed();
   unread_.clear();
   std::shared_ptr<AnyStream> last = std::move(stream_);
   {
@@ -116,6 +122,9 @@ void bind_running(nb::module_& module) {
       .def("put_back", &Running::put_back, nb::arg().none())
       .def_prop_ro("failed", &Running::failed)
       .def_prop_ro("ended", &Running::ended)
+      .def_prop_ro("is_open", &Running::is_open)
+      .def_prop_ro("handed", &Running::handed)
+      .def_prop_ro("last_used", &Running::last_used)
       .def("save", &Running::save)
       .def("statistics", &Running::statistics)
       .def("close", &Running::close);

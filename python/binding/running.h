@@ -34,8 +34,14 @@ class Running {
   /// Whether `next` has thrown an error of the pipeline's, and not of a signal or of `on_skip`.
   bool failed() const noexcept { return failed_; }
   bool ended() const noexcept { return ended_; }
+  bool is_open() const noexcept { return stream_ != nullptr; }
+  /// How many elements the caller has kept.
+  std::uint64_t handed() const noexcept { return taken_ - unread_.size(); }
+  /// When `next` last returned, on a clock that all pipelines share. 0 if it never has.
+  std::int64_t last_used() const noexcept { return last_used_; }
 
-  std::string save() const;
+  /// While it is open, it can count the last `unused` elements as not delivered.
+  std::string save(std::size_t unused) const;
   std::string statistics() const;
   void close();
 
@@ -47,6 +53,8 @@ class Running {
   std::shared_ptr<AnyStream> stream_;  // Null once it is closed.
   std::shared_ptr<const detail::SkipLog> skips_;
   std::vector<Object> unread_;
+  std::uint64_t taken_ = 0;
+  std::int64_t last_used_ = 0;
   std::uint32_t forks_;
   std::string last_position_;
   std::string why_no_position_;

@@ -33,22 +33,6 @@ nb::object to_strings(std::string_view text, std::span<const std::int64_t> shape
   return rows;
 }
 
-nb::object to_numpy(const Array& array) {
-  if (array.dtype() == DType::string && array.shape().size() > 1)
-    return to_strings(array.buffer().text(), array.shape());
-  auto buffer = std::make_unique<Buffer>(array.buffer());
-  const nb::capsule owner(buffer.get(),
-                          [](void* held) noexcept { delete static_cast<Buffer*>(held); });
-  std::ignore = buffer.release();
-  const Shape& shape = array.shape();
-  nb::object view = nb::ndarray<nb::numpy>(array.data(), shape.size(),
-                                           reinterpret_cast<const std::size_t*>(shape.data()),
-                                           owner, nullptr, numpy_type(array.dtype()))
-                        .cast();
-  if (array.dtype() != DType::bfloat16) return view;
-  return view.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
-}
-
 // What the memory budget can see of an object: bytes, text, whatever has `nbytes`, and containers
 // of those. A long list counts as its first items do.
 std::size_t weigh(nb::handle object, int depth = 0) {
@@ -95,6 +79,22 @@ nb::object location_of(const PlacedRecord& placed) {
 }
 
 }  // namespace
+
+nb::object to_numpy(const Array& array) {
+  if (array.dtype() == DType::string && array.shape().size() > 1)
+    return to_strings(array.buffer().text(), array.shape());
+  auto buffer = std::make_unique<Buffer>(array.buffer());
+  const nb::capsule owner(buffer.get(),
+                          [](void* held) noexcept { delete static_cast<Buffer*>(held); });
+  std::ignore = buffer.release();
+  const Shape& shape = array.shape();
+  nb::object view = nb::ndarray<nb::numpy>(array.data(), shape.size(),
+                                           reinterpret_cast<const std::size_t*>(shape.data()),
+                                           owner, nullptr, numpy_type(array.dtype()))
+                        .cast();
+  if (array.dtype() != DType::bfloat16) return view;
+  return view.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+}
 
 nb::object to_python(const Batch& batch) {
   nb::dict fields;

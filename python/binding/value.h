@@ -45,6 +45,7 @@ struct Value {
 };
 
 /// These need the GIL. A batch becomes a dictionary of NumPy arrays on its own memory.
+nb::object to_numpy(const Array& array);
 nb::object to_python(const Batch& batch);
 nb::object to_python(Value value);
 Value from_python(nb::handle object);

@@ -2,6 +2,7 @@
 
 import operator
 import os
+import pathlib
 from collections.abc import Iterable
 from typing import Literal, SupportsIndex, TypeAlias
 
@@ -33,6 +34,11 @@ def one_of(name: str, value: str, *choices: str) -> str:
     if value not in choices:
         raise ConfigError(f"{name} must be {' or '.join(map(repr, choices))}, and not {value!r}")
     return value
+
+
+def here() -> str:
+    """Where relative paths start. They are fixed when they are given, so that chdir moves none."""
+    return os.fspath(pathlib.Path.cwd())
 
 
 def paths(data: Paths) -> list[str]:

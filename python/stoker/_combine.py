@@ -1,10 +1,12 @@
 """One flow made of several."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar, overload
 
 from stoker import _core
 from stoker._arguments import whole
+from stoker._cursor import unchanged, with_longer_mix
 from stoker._errors import ConfigError
 from stoker._flow import Dataset, Flow
 from stoker._plan import Build, Plan
@@ -15,7 +17,7 @@ V = TypeVar("V")
 
 
 def _joined(
-    verb: str, parts: Sequence[Flow[Any]], join: Callable[[list[_core.Chain]], _core.Chain]
+    verb: str, parts: Sequence[Flow[Any]], join: Callable[[list[_core.Chain], Build], _core.Chain]
 ) -> Plan:
     for part in parts:
         if not isinstance(part, Flow):
@@ -25,9 +27,15 @@ def _joined(
             )
 
     def source(build: Build) -> _core.Chain:
-        return join([part._plan.add_to(build) for part in parts])
+        own = build.place
+        build.place = replace(own, mixed_before=0)  # It is the outermost mix that grows longer.
+        chains = [part._plan.add_to(build) for part in parts]
+        build.place = own
+        return join(chains, build)
 
-    return Plan(source).then(lambda _: None)
+    endless = [part._plan for part in parts if part._plan.is_endless]
+    carry = unchanged if any(plan.carry for plan in endless) else None
+    return Plan(source, is_endless=bool(endless), carry=carry).then(lambda _: None)
 
 
 def _merged(parts: Sequence[Flow[Any]], plan: Plan) -> Flow[Any]:
@@ -48,7 +56,7 @@ def mix_by_weight(
     """Draws each element from one of the flows, by their weights. Shuffle each beforehand.
 
     One that ends leaves the rest to the others. It ends with the last, or after `length` elements.
-    A mix of data sets is a data set.
+    If a part is endless, each loop goes on from the one before. A mix of data sets is a data set.
     """
     pairs = list(parts)
     if not all(isinstance(pair, Sequence) and len(pair) == 2 for pair in pairs):
@@ -56,9 +64,15 @@ def mix_by_weight(
     flows = [flow for flow, _ in pairs]
     weights = [float(weight) for _, weight in pairs]
     most = _core.endless if length is None else whole("length", length, 1)
-    plan = _joined(
-        "mix_by_weight", flows, lambda chains: _core.mix_by_weight(chains, weights, most)
-    )
+
+    def join(chains: list[_core.Chain], build: Build) -> _core.Chain:
+        end = min(build.place.mixed_before + most, _core.endless)
+        return _core.mix_by_weight(chains, weights, end)
+
+    plan = _joined("mix_by_weight", flows, join)
+    if plan.is_endless:
+        carry = unchanged if length is None else with_longer_mix
+        plan = replace(plan, is_endless=length is None, carry=carry)
     return _merged(flows, plan)
 
 
@@ -78,7 +92,7 @@ def concat(parts: Iterable[Flow[Any]]) -> Flow[Any]:
     Only the last may be endless. A concat of data sets is a data set.
     """
     flows = _listed("concat", parts)
-    return _merged(flows, _joined("concat", flows, _core.concat))
+    return _merged(flows, _joined("concat", flows, lambda chains, _: _core.concat(chains)))
 
 
 @overload
@@ -99,8 +113,9 @@ def zip(*parts: Flow[Any], **named: Dataset) -> Flow[Any]:
     `zip(source=a, target=b)` has `source/text` and `target/text`.
     """
     if not named:
-        return Flow(_joined("zip", parts, _core.zip))
+        return Flow(_joined("zip", parts, lambda chains, _: _core.zip(chains)))
     datasets = list(named.values())
     if parts or not all(isinstance(part, Dataset) for part in datasets):
         raise ConfigError("zip takes either flows, or data sets that all have names")
-    return Dataset(_joined("zip", datasets, lambda chains: _core.zip_datasets(chains, list(named))))
+    names = list(named)
+    return Dataset(_joined("zip", datasets, lambda chains, _: _core.zip_datasets(chains, names)))

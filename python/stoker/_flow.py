@@ -1,19 +1,22 @@
 """The chain of verbs. Each returns a longer chain, and leaves the one that it was called on."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar, overload
 
 from numpy.typing import NDArray
 
-from stoker import _core, _workers
+from stoker import _core
 from stoker._arguments import Auto, Path, auto_or_whole, one_of, whole
 from stoker._collate import SharedCollate
 from stoker._collate import collate as stack
 from stoker._core import Recipe, Record
+from stoker._cursor import Cursor, Place, unchanged
 from stoker._errors import ConfigError
 from stoker._operator import Operator
-from stoker._plan import Plan
+from stoker._plan import Build, Plan
 from stoker._stages import Stage
 from stoker._stream import OnSkip, Stream
 
@@ -22,21 +25,26 @@ T = TypeVar("T", covariant=True)
 Out = TypeVar("Out")
 
 
+# What a loop after the first puts before its saved state: its origin and `mixed_before`.
+_LABEL = re.compile(r"stoker-loop 1 (\d{1,19}) (\d{1,19})\n")
+
+
 def _share(
     size: int, clones: int, replicas: int | None, task: int | None, drop_remainder: bool
-) -> tuple[int, int, int, int, bool]:
-    worker = _workers.choose(task, replicas)
-    return (
-        whole("the batch size", size, 1),
-        whole("num_clones", clones, 1),
-        whole("worker_replicas", worker.replicas, 1),
-        whole("task", worker.task),
-        bool(drop_remainder),
-    )
+) -> Callable[[Build], tuple[int, int, int, int, bool]]:
+    """Each run asks anew which worker this is."""
+    rows = (whole("the batch size", size, 1), whole("num_clones", clones, 1))
+
+    def settings(build: Build) -> tuple[int, int, int, int, bool]:
+        worker = build.worker(task, replicas)
+        return (*rows, worker.replicas, worker.task, bool(drop_remainder))
+
+    return settings
 
 
 class Flow(Generic[T]):
-    """A pipeline that has not started. It can be started any number of times.
+    """A pipeline that has not started. It can be started any number of times, with the same result
+    for the same seed. Each loop over it is a new epoch.
 
     The functions of `map`, `filter` and `flat_map` run on `concurrency` threads, and the order is
     kept. With `with_context` they get a `Context` too, which is where their random numbers must
@@ -45,6 +53,8 @@ class Flow(Generic[T]):
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
+        self._cursor = Cursor()
+        self._cursor.carry = plan.carry
 
     def map(
         self,
@@ -99,10 +109,10 @@ class Flow(Generic[T]):
         settings = (
             auto_or_whole("capacity", capacity, 2**63),
             whole("min_after_dequeue", min_after_dequeue),
-            None if seed is None else whole("seed", seed),
         )
-        add = self._plan.before_maps if self._plan.permutable else self._plan.then
-        return type(self)(add(lambda chain: chain.shuffle(*settings)))
+        chosen = None if seed is None else whole("seed", seed)
+        add = self._plan.before_maps if self._plan.permutable else self._plan.then_build
+        return type(self)(add(lambda build: build.chain.shuffle(*settings, build.seed(chosen))))
 
     def batch(
         self,
@@ -132,8 +142,8 @@ class Flow(Generic[T]):
         alone. Every worker runs any other stage on all of them.
         """
         share = _share(batch_size, num_clones, worker_replicas, task, drop_remainder)
-        plan = self._plan.before_maps(lambda chain: chain.share(*share))
-        plan = plan.then(lambda chain: chain.batch(*share))
+        plan = self._plan.before_maps(lambda build: build.chain.share(*share(build)))
+        plan = plan.then_build(lambda build: build.chain.batch(*share(build)))
         collate = SharedCollate() if collate is stack else collate
         return Flow(
             plan if collate is list else plan.then_call(Stage("map", collate, False, "collate"))
@@ -161,19 +171,54 @@ class Flow(Generic[T]):
         default the first few go to the logger "stoker".
         """
         settings = (
-            None if seed is None else whole("seed", seed),
             auto_or_whole("threads", threads),
             None if memory_budget == "auto" else str(memory_budget),
             one_of("on_error", on_error, "fail", "skip") == "skip",
             whole("max_errors", max_errors),
         )
-        build = self._plan.build()
-        build.chain.configure(*settings)
-        return build.start(state, on_skip)
+        place = Place(position=state)
+        if isinstance(state, str) and (label := _LABEL.match(state)):
+            place = Place(0, int(label[1]), state[label.end() :], int(label[2]))
+        chosen = None if seed is None else whole("seed", seed)
+        return _run(self._plan, place, chosen, settings, on_skip)
 
     def __iter__(self) -> Stream[T]:
-        """Starts it with the defaults, so each loop gets the same elements."""
-        return self.start()
+        """Starts the next epoch, with the default settings. The first is what `start` gives."""
+        return self._loop(self._plan)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the order and the random numbers of the loops that follow."""
+        self._cursor.set_epoch(whole("the epoch", epoch))
+
+    def _loop(self, plan: Plan) -> Stream[Any]:
+        """`plan` is this flow's, perhaps with more stages."""
+        try:
+            place = self._cursor.next_place()
+        except ConfigError:  # What cannot save its position cannot go on from it.
+            self._cursor.carry = None
+            place = self._cursor.next_place()
+        stream = _run(plan, place)
+        self._cursor.begin(place, stream._running)
+        moves = self._cursor.moves
+        stream._renewal = lambda: None if self._cursor.moves == moves else self._loop(plan)
+        return stream
+
+
+def _run(
+    plan: Plan,
+    place: Place,
+    seed: int | None = None,
+    settings: tuple[int, str | None, bool, int] = (0, None, False, 100),
+    on_skip: OnSkip | None = None,
+) -> Stream[Any]:
+    build = plan.build(place)
+    if place.origin > 0:
+        seed = place.seed((build.first_seed or 0) if seed is None else seed)
+    build.chain.configure(seed, *settings)
+    stream = build.start(place.position, on_skip)
+    if place.origin > 0 or place.mixed_before > 0:
+        stream._label = f"stoker-loop 1 {place.origin} {place.mixed_before}\n"
+    return stream
 
 
 class Samples:
@@ -209,7 +254,7 @@ class Samples:
     ) -> Flow[Batch]:
         """One worker's rows of each global batch. By default the launcher says which."""
         share = _share(batch_size, num_clones, worker_replicas, task, drop_remainder)
-        return Flow(self._plan.then(lambda chain: chain.batch(*share)))
+        return Flow(self._plan.then_build(lambda build: build.chain.batch(*share(build))))
 
 
 class Dataset(Flow[Record]):
@@ -222,14 +267,19 @@ class Dataset(Flow[Record]):
 
         Follow it with `batch`. The workers then have different numbers of batches in an epoch.
         """
-        worker = _workers.choose(task, worker_replicas)
-        settings = (whole("worker_replicas", worker.replicas, 1), whole("task", worker.task))
-        return Dataset(self._plan.then(lambda chain: chain.shard_files(*settings)))
+
+        def step(build: Build) -> None:
+            worker = build.worker(task, worker_replicas)
+            build.chain.shard_files(worker.replicas, worker.task)
+
+        plan = self._plan.then_build(step)
+        return Dataset(replace(plan, carry=unchanged) if plan.is_endless else plan)
 
     def shuffle_globally(self, *, seed: int | None = None) -> "Dataset":
         """Permutes all the records each epoch. It must come first, on files that can seek."""
         chosen = None if seed is None else whole("seed", seed)
-        return Dataset(self._plan.then(lambda chain: chain.shuffle_globally(chosen)))
+        plan = self._plan.then_build(lambda build: build.chain.shuffle_globally(build.seed(chosen)))
+        return Dataset(plan)
 
     def sample(
         self, weights: Iterable[float] | None = None, *, repeats: int = 1, seed: int | None = None
@@ -242,9 +292,10 @@ class Dataset(Flow[Record]):
         settings = (
             None if weights is None else [float(weight) for weight in weights],
             whole("repeats", repeats, 1),
-            None if seed is None else whole("seed", seed),
         )
-        return Dataset(self._plan.then(lambda chain: chain.sample(*settings)))
+        chosen = None if seed is None else whole("seed", seed)
+        plan = self._plan.then_build(lambda run: run.chain.sample(*settings, run.seed(chosen)))
+        return Dataset(plan)
 
     def features(
         self, specification: str, *, recipe: Recipe | None = None, concurrency: Auto = "auto"

@@ -2,18 +2,20 @@
 
 import copy
 import functools
+import itertools
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Generic, Self, TypeVar, Unpack
 
-from stoker import _core, _workers
-from stoker._arguments import Paths, whole
-from stoker._cursor import Cursor
+from stoker import _core, _lightning, _workers
+from stoker._arguments import Paths, here, whole
+from stoker._cursor import Cursor, Place, unchanged, with_longer_mix
 from stoker._errors import ConfigError, DataError, StateMismatch
 from stoker._flow import Batch
 from stoker._option_types import Options
 from stoker._options import as_flags
-from stoker._plan import Plan
+from stoker._plan import Build, Plan
 from stoker._sources import log_passed_over
 from stoker._stages import Stage
 from stoker._stream import OnSkip, Stream
@@ -22,9 +24,6 @@ from stoker.image import Normalize
 T = TypeVar("T")
 
 _STATE_VERSION = 1
-# Epoch e runs under the seed plus e times this, so that no two small seeds share an epoch. Saved
-# states depend on it.
-_SEED_STEP = 0xD1342543DE82EF95
 
 
 class BaseLoader(Generic[T]):
@@ -42,6 +41,7 @@ class BaseLoader(Generic[T]):
         **options: Unpack[Options],
     ) -> None:
         self._flags = as_flags(data, {"batch_size": batch_size, **options})
+        self._folder = here()
         self._origins = origins
         self._on_skip = on_skip
         self._stages: tuple[tuple[Stage, int], ...] = ()
@@ -49,18 +49,35 @@ class BaseLoader(Generic[T]):
         self._open()
 
     def _open(self) -> None:
-        self._passes = _core.Passes(self._flags)
-        given = self._passes.given()
-        task, replicas = (given.get(name) for name in ("task", "worker_replicas"))
-        self._worker = _workers.choose(
-            int(task) if task else None, int(replicas) if replicas else None, self._known_worker()
-        )
-        self._facts = self._passes.open(*self._worker, self._one_epoch_by_default)
+        self._passes = _core.Passes(self._flags, self._folder)
+        self._configure()
         if self._worker.task == 0:
             log_passed_over(self._facts["data"])
 
-    def _known_worker(self) -> _workers.Worker | None:
-        return None
+    def _configure(self) -> None:
+        self._take_place_of(self._find_worker(for_now=True))
+
+    def _find_worker(self, for_now: bool = False) -> _workers.Worker:
+        given = self._passes.given()
+        task, replicas = (given.get(name) for name in ("task", "worker_replicas"))
+        return _workers.choose(
+            int(task) if task else None, int(replicas) if replicas else None, for_now=for_now
+        )
+
+    def _take_place_of(self, worker: _workers.Worker) -> None:
+        facts = self._facts = self._passes.open(*worker, self._one_epoch_by_default)
+        self._worker = worker
+        self._cursor.carry = None
+        if facts["num_epochs"] != _core.endless:
+            self._cursor.carry = with_longer_mix if facts["mixes_endlessly"] else None
+        elif facts["mixes_endlessly"] or facts["own_files"]:
+            self._cursor.carry = unchanged
+
+    def _current_worker(self, for_now: bool = False) -> _workers.Worker:
+        """A framework may form its process group after the loader is made."""
+        if (worker := self._find_worker(for_now)) != self._worker:
+            self._take_place_of(worker)
+        return worker
 
     @property
     def batch_size(self) -> int:
@@ -70,11 +87,11 @@ class BaseLoader(Generic[T]):
     @property
     def task(self) -> int:
         """This worker's number, or rank."""
-        return self._worker.task
+        return self._current_worker().task
 
     @property
     def worker_replicas(self) -> int:
-        return self._worker.replicas
+        return self._current_worker().replicas
 
     @property
     def class_names(self) -> list[str]:
@@ -109,6 +126,7 @@ class BaseLoader(Generic[T]):
 
     def __len__(self) -> int:
         """The batches in one loop, the same for every worker. A TypeError where it is not known."""
+        replicas = self.worker_replicas
         facts = self._facts
         if facts["num_epochs"] == _core.endless:
             raise TypeError("this loader is endless, so it has no length. Give it num_epochs.")
@@ -119,11 +137,18 @@ class BaseLoader(Generic[T]):
         if facts["epochs_differ"]:
             raise TypeError("a loader that samples or watches its data has no fixed length")
         try:
-            rows = self.num_records * facts["num_epochs"]
+            rows = self._epoch_length() * facts["num_epochs"]
         except DataError as error:  # list() asks for the length, and must still get the batches.
             raise TypeError(f"the loader has no length, since the data is bad: {error}") from error
-        step = facts["batch_size"] * facts["num_clones"] * self.worker_replicas
+        step = self._batch_rows * replicas
         return rows // step if facts["drop_remainder"] else -(-rows // step)
+
+    def _epoch_length(self) -> int:
+        return self.num_records
+
+    @property
+    def _batch_rows(self) -> int:
+        return self._facts["batch_size"] * self._facts["num_clones"]
 
     def __bool__(self) -> bool:
         return True
@@ -134,7 +159,7 @@ class BaseLoader(Generic[T]):
         """A view that also calls `function` on each batch. It shares the epoch and the position."""
         longer = copy.copy(self)
         longer._stages = (*self._stages, (Stage("map", function, with_context, "map"), concurrency))
-        longer._plan(0)
+        longer._plan(Place())
         return longer
 
     def __iter__(self) -> Stream[T]:
@@ -151,11 +176,19 @@ class BaseLoader(Generic[T]):
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch that the latest loop was handed, as plain values.
 
-        It is the same on every worker, and suits any batch size and number of workers.
+        Any worker's serves all, with any batch size and number of workers.
         """
-        epoch, position = self._cursor.saved()
-        seed = self._facts["seed"]
-        state = {"version": _STATE_VERSION, "seed": seed, "epoch": epoch, "position": position}
+        place = self._cursor.saved(_lightning.reading_of(self).unused)
+        state = {
+            "version": _STATE_VERSION,
+            "seed": self._facts["seed"],
+            "epoch": place.epoch,
+            "position": place.position,
+        }
+        if place.origin != place.epoch:
+            state |= {"origin": place.origin, "mixed_before": place.mixed_before}
+        if place.task is not None and place.position is not None and place.rows is not None:
+            state |= {"task": place.task, "rows": place.rows}
         return state | self._holdout()
 
     def _holdout(self) -> dict[str, Any]:
@@ -189,10 +222,22 @@ class BaseLoader(Generic[T]):
                 f"seed={self._facts['seed']}"
             )
         self._check_holdout(state)
-        epoch, position = whole("the state's epoch", state["epoch"]), state["position"]
-        if position is not None:  # A state that does not fit is refused here, not in the loop.
-            self._native_plan(epoch).build().start(position, None).close()
-        self._cursor.move_to(epoch, position)
+        self._current_worker(for_now=True)
+        names = ("epoch", "origin", "mixed_before", "rows", "task")
+        numbers = {key: whole(f"the state's {key}", state[key]) for key in names if key in state}
+        place = Place(
+            numbers["epoch"],
+            numbers.get("origin", numbers["epoch"]),
+            state["position"],
+            numbers.get("mixed_before", 0),
+            0 if state["position"] is None else numbers.get("rows"),
+            numbers.get("task"),
+        )
+        # A state that does not fit is refused here, not in the loop, unless the number of workers
+        # that it needs is yet to be found.
+        if place.position is not None and (place.task is None or self._facts["own_files"]):
+            self._native_plan(place).build(place).start(place.position, None).close()
+        self._cursor.move_to(place)
 
     def statistics(self) -> dict[str, Any]:
         """`Stream.statistics` of the latest loop, and the counts of the `cache` if there is one."""
@@ -210,35 +255,73 @@ class BaseLoader(Generic[T]):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled loader keeps its position, and asks anew which worker it is."""
-        found = ("_passes", "_facts", "files", "num_records")
+        found = ("_passes", "_facts", "_worker", "files", "num_records")
         return {name: value for name, value in self.__dict__.items() if name not in found}
 
     def __setstate__(self, kept: dict[str, Any]) -> None:
         self.__dict__.update(kept)
         self._open()
 
-    def _native_plan(self, epoch: int) -> Plan:
-        passes, seed = self._passes, (self._facts["seed"] + epoch * _SEED_STEP) % 2**64
-        return Plan(lambda _: passes.chain(seed))
+    def _drawn(self, place: Place) -> tuple[list[int] | None, str]:
+        """The records of a loop, where a sampler chooses them, and a fingerprint of that choice."""
+        return None, ""
 
-    def _plan(self, epoch: int) -> Plan:
-        plan = self._native_plan(epoch)
+    def _native_plan(self, place: Place) -> Plan:
+        task = self._worker.task if place.task is None else place.task
+        settings = (place.seed(self._facts["seed"]), task, place.mixed_before, *self._drawn(place))
+        passes = self._passes
+        return Plan(lambda _: passes.chain(*settings))
+
+    def _plan(self, place: Place) -> Plan:
+        plan = self._native_plan(place)
         if self._origins:
             plan = plan.then(_core.Chain.add_origins)
         for stage, concurrency in self._stages:
             plan = plan.then_call(stage, concurrency)
         return plan
 
-    def _start(self, to_device: Stage | None = None, ahead: int | None = None) -> Stream[Any]:
-        """The copy to a device is a stage, so the state never counts a batch that waits there."""
-        epoch = self._cursor.next_epoch(alone=self.worker_replicas == 1)
-        plan = self._plan(epoch)
-        if to_device is not None:
-            capacity = ahead or self._facts["prefetch_capacity"] or 2
-            plan = plan.then_call(to_device).then(lambda chain: chain.prefetch(capacity))
-        stream = plan.build().start(self._cursor.position, self._on_skip)
-        self._cursor.begin(epoch, stream._running)
+    def _next_place(self) -> Place:
+        return self._cursor.next_place()
+
+    def _own_place(self, place: Place) -> Place:
+        """With files of its own, a worker finds its position by reading as far as another had."""
+        if not self._facts["own_files"]:
+            return place
+        own = replace(place, task=self._worker.task)
+        if place.task in (None, own.task) or place.position is None or place.rows is None:
+            return own
+        if not (self._facts["skips"] or self._facts["regroups"]):
+            seed = place.seed(self._facts["seed"])
+            return replace(own, position=self._passes.position_after(seed, place.rows))
+        # Only whole batches show how many records those rows took.
+        with self._native_plan(own).build(own).start(None, lambda _: None) as stream:
+            for _ in itertools.islice(stream, place.rows // self._batch_rows):
+                pass
+            return replace(own, position=stream.save())
+
+    def _start(self, begin: Callable[[Plan, Place], Stream[Any]] | None = None) -> Stream[Any]:
+        """`begin` may add stages, which a state does not count as delivered."""
+        worker, wanted = self._current_worker(), self._next_place()
+        place = self._own_place(wanted)
+        plan = self._plan(place)
+        stream = begin(plan, place) if begin else self._run(plan.build(place))
+        self._cursor.begin(place, stream._running, self._batch_rows)
+        moves = self._cursor.moves
+
+        def renewal() -> Stream[Any] | None:
+            self._next_place()  # A sampler of the user's may have been given another epoch.
+            is_stale = self._cursor.moves != moves or self._current_worker() != worker
+            return self._start(begin) if is_stale else None
+
+        stream._renewal = renewal
         return stream
+
+    def _run(self, build: Build) -> Stream[Any]:
+        return build.start(build.place.position, self._on_skip)
+
+    def _sent_ahead(self, plan: Plan, to_device: Stage, ahead: int | None = None) -> Plan:
+        capacity = ahead or self._facts["prefetch_capacity"] or 2
+        return plan.then_call(to_device).then(lambda chain: chain.prefetch(capacity))
 
 
 class Loader(BaseLoader[Batch]):

@@ -3,6 +3,7 @@
 import difflib
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from stoker._arguments import Paths, paths
 from stoker._errors import ConfigError
@@ -11,13 +12,13 @@ from stoker._option_types import REPEATABLE, Options
 # What those who come from PyTorch's DataLoader are likely to pass.
 _ADVICE = {
     "num_workers": "Leave it out: a loader uses all the cores, on threads.",
-    "persistent_workers": "Leave it out: there are no worker processes.",
+    "persistent_workers": "Leave it out, or use stoker.torch.DataLoader.",
     "pin_memory": "Leave it out: stoker.torch.Loader pins the batches for a GPU as its device.",
     "prefetch_factor": "It is prefetch_capacity here.",
     "drop_last": "It is drop_remainder here.",
-    "sampler": "Leave it out: the loader shuffles, and takes its own rank's share.",
-    "collate_fn": "The loader's map calls a function on each batch.",
-    "transform": "See preprocessing_name, and stoker.read for a recipe of your own.",
+    "sampler": "stoker.torch.Loader has it.",
+    "collate_fn": "stoker.torch.Loader has it, and map calls a function on each batch.",
+    "transform": "stoker.torch.Loader has it. See also preprocessing_name.",
     "train": "It is split here.",
     "rank": "It is task here.",
     "world_size": "It is worker_replicas here.",
@@ -40,6 +41,8 @@ def as_flags(data: Paths | None, options: Mapping[str, object]) -> list[str]:
         if name in REPEATABLE and isinstance(value, Sequence) and not isinstance(value, str):
             flags += [f"--{name}={each}" for each in value]
             continue
+        if name == "config" and isinstance(value, str | os.PathLike):
+            value = Path(value).expanduser().absolute()
         if isinstance(value, os.PathLike):
             value = os.fsdecode(value)
         elif isinstance(value, Sequence) and not isinstance(value, str):

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from stoker import _core
+from stoker import _core, _workers
 from stoker._arguments import whole
+from stoker._cursor import Place
 from stoker._errors import ConfigError
 from stoker._operator import Operator, OperatorStage, can_save
 from stoker._stages import Stage, serve
@@ -19,10 +20,25 @@ class Build:
 
     chain: _core.Chain
 
-    def __init__(self, trial: bool) -> None:
+    def __init__(self, trial: bool, place: Place) -> None:
         self.trial = trial
+        self.place = place
+        self.first_seed: int | None = None
         self._stages: list[object] = []
         self._threads: list[threading.Thread] = []
+
+    def seed(self, given: int | None) -> int | None:
+        """A stage's own seed, in this run's epoch."""
+        if given is None:
+            return None
+        self.first_seed = given if self.first_seed is None else self.first_seed
+        return self.place.seed(given)
+
+    def worker(self, task: int | None, replicas: int | None) -> _workers.Worker:
+        found = _workers.choose(task, replicas, for_now=self.trial)
+        return _workers.Worker(
+            whole("task", found.task), whole("worker_replicas", found.replicas, 1)
+        )
 
     def add_thread(self, name: str, target: Callable[..., None], *arguments: object) -> None:
         thread = threading.Thread(target=target, args=arguments, name=f"stoker-{name}", daemon=True)
@@ -66,9 +82,12 @@ class Plan:
     """The Python maps that follow the steps. A share can go before them, with the same result."""
     permutable: bool = False
     """Whether a shuffle would only permute the source, and so can go before the maps too."""
+    is_endless: bool = False
+    carry: Callable[[Place], Place] | None = None
+    """See `Cursor`."""
 
-    def build(self) -> Build:
-        return self._build(trial=False)
+    def build(self, place: Place) -> Build:
+        return self._build(False, place)
 
     def add_to(self, build: Build) -> _core.Chain:
         """Makes its chain, whose threads start with those of `build`."""
@@ -78,10 +97,14 @@ class Plan:
         return build.chain
 
     def then(self, step: Callable[[_core.Chain], None]) -> "Plan":
-        return self._then(lambda build: step(build.chain))
+        return self.then_build(lambda build: step(build.chain))
 
-    def before_maps(self, step: Callable[[_core.Chain], None]) -> "Plan":
-        return replace(self, steps=(*self.steps, lambda build: step(build.chain)))._tried()
+    def then_build(self, step: Step) -> "Plan":
+        steps = (*self.steps, *self.maps, step)
+        return replace(self, steps=steps, maps=(), permutable=False)._tried()
+
+    def before_maps(self, step: Step) -> "Plan":
+        return replace(self, steps=(*self.steps, step))._tried()
 
     def then_call(self, stage: Stage, concurrency: int = 1) -> "Plan":
         if not callable(stage.function):
@@ -93,7 +116,7 @@ class Plan:
 
         if stage.verb == "map":
             return replace(self, maps=(*self.maps, step))._tried()
-        return self._then(step)
+        return self.then_build(step)
 
     def then_operator(self, make: Callable[[], Operator[Any, Any]], name: str) -> "Plan":
         if isinstance(make, Operator) or not callable(make):
@@ -101,16 +124,13 @@ class Plan:
                 "each start needs an operator of its own, so through takes a function that makes "
                 "one, such as the operator's class"
             )
-        return self._then(lambda build: build.add_operator(make, name))
-
-    def _then(self, step: Step) -> "Plan":
-        return Plan(self.source, (*self.steps, *self.maps, step))._tried()
+        return self.then_build(lambda build: build.add_operator(make, name))
 
     def _tried(self) -> "Plan":
-        self._build(trial=True)
+        self._build(True, Place())
         return self
 
-    def _build(self, trial: bool) -> Build:
-        build = Build(trial)
+    def _build(self, trial: bool, place: Place) -> Build:
+        build = Build(trial, place)
         self.add_to(build)
         return build

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, Protocol, TypeVar, Unpack
 
 from stoker import _core
-from stoker._arguments import Auto, Epochs, Paths, auto_or_whole, epochs, one_of, paths, whole
+from stoker._arguments import Auto, Epochs, Paths, auto_or_whole, epochs, here, one_of, paths, whole
 from stoker._core import Record
 from stoker._errors import ConfigError
 from stoker._flow import Dataset, Flow
@@ -48,9 +48,9 @@ def read(
     )
     if unknown := reading.keys() - ReadingOptions.__annotations__.keys():
         raise TypeError(f"read() has no option {min(unknown)!r}")
-    found = _core.open_data(paths(data), split, as_flags(None, reading))
+    found = _core.open_data(paths(data), split, as_flags(None, reading), here())
     log_passed_over(found)
-    return Dataset(Plan(lambda _: _core.read(found, *settings)))
+    return Dataset(Plan(lambda _: _core.read(found, *settings), is_endless=num_epochs == "endless"))
 
 
 def from_values(values: Indexed[T], *, num_epochs: Epochs = 1, num_readers: int = 1) -> Flow[T]:
@@ -63,7 +63,11 @@ def from_values(values: Indexed[T], *, num_epochs: Epochs = 1, num_readers: int 
             f"a {type(values).__name__} has no length or no index, so it is for from_iterable"
         )
     count = epochs(num_epochs)
-    indices = Plan(lambda _: _core.indices(len(values), count), permutable=True)
+    indices = Plan(
+        lambda _: _core.indices(len(values), count),
+        permutable=True,
+        is_endless=count == _core.endless,
+    )
     readers = whole("num_readers", num_readers, 1, 4096)
     return Flow(indices.then_call(Stage("map", values.__getitem__, False, "get"), readers))
 

@@ -20,6 +20,20 @@ _streams: "weakref.WeakSet[Stream[Any]]" = weakref.WeakSet()
 _workers: "weakref.WeakSet[threading.Thread]" = weakref.WeakSet()
 
 
+class _Skips:
+    def __init__(self, on_skip: OnSkip | None) -> None:
+        self._on_skip = on_skip
+        self._count = 0
+
+    def add(self, error: DataError) -> None:
+        self._count += 1
+        if self._on_skip is not None:
+            self._on_skip(error)
+        elif self._count <= _MOST_SKIPS_LOGGED:
+            more = " Further ones are only counted." * (self._count == _MOST_SKIPS_LOGGED)
+            logging.getLogger("stoker").warning("Skipped %s%s", describe(error), more)
+
+
 class Stream(Generic[T]):
     """An iterator over a running pipeline, from `Flow.start`. Any thread may use it.
 
@@ -36,13 +50,14 @@ class Stream(Generic[T]):
         stages: list[object],
         threads: list[threading.Thread],
     ) -> None:
-        self._on_skip = on_skip
-        self._skips = 0
+        self._skips = _Skips(on_skip)
         self._stages = stages
         self._convert: Callable[[Any], T] | None = None
         self._error: BaseException | None = None
-        report = weakref.WeakMethod(self._report)
-        self._running = chain.start(state, lambda error: (method := report()) and method(error))
+        self._label = ""
+        self._renewal: Callable[[], Stream[T] | None] | None = None
+        report = weakref.ref(self._skips)
+        self._running = chain.start(state, lambda error: (skips := report()) and skips.add(error))
         _streams.add(self)
         try:
             for thread in threads:
@@ -61,6 +76,8 @@ class Stream(Generic[T]):
             raise self._error
         taken: list[T] = []
         try:
+            if self._renewal is not None:
+                self._renew()
             self._running.next(taken, timeout)
             return taken[0] if self._convert is None else self._convert(taken[0])
         except BaseException as error:
@@ -77,7 +94,7 @@ class Stream(Generic[T]):
 
     def save(self) -> str:
         """The position after the last element that was delivered, for `start(state=…)`."""
-        return self._running.save()
+        return self._label + self._running.save(0)
 
     def statistics(self) -> dict[str, Any]:
         """The totals so far, with busy and waiting time for each of the `stages`."""
@@ -97,13 +114,13 @@ class Stream(Generic[T]):
         if hasattr(self, "_running"):
             self.close()
 
-    def _report(self, error: DataError) -> None:
-        self._skips += 1
-        if self._on_skip is not None:
-            self._on_skip(error)
-        elif self._skips <= _MOST_SKIPS_LOGGED:
-            more = " Further ones are only counted." * (self._skips == _MOST_SKIPS_LOGGED)
-            logging.getLogger("stoker").warning("Skipped %s%s", describe(error), more)
+    def _renew(self) -> None:
+        """A loop starts its pipeline at once, but has the epoch that is set at its first batch."""
+        renewal, self._renewal = self._renewal, None
+        if renewal is not None and self._running.is_open and (fresh := renewal()) is not None:
+            fresh._renewal, fresh._convert = None, fresh._convert or self._convert
+            self.__dict__, fresh.__dict__ = fresh.__dict__, self.__dict__
+            fresh.close()
 
 
 @atexit.register

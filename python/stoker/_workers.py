@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -51,14 +52,28 @@ def launched(environment: Mapping[str, str] = os.environ) -> Worker | None:
     )
 
 
-def choose(task: int | None, replicas: int | None, known: Worker | None = None) -> Worker:
-    """Fills in what was not given, from `known` or else from the launcher."""
+def _in_process_group() -> Worker | None:
+    """PyTorch is not imported for this: a program that has a process group has imported it."""
+    group = sys.modules.get("torch.distributed")
+    if group is None or not (group.is_available() and group.is_initialized()):
+        return None
+    return Worker(group.get_rank(), group.get_world_size())
+
+
+def choose(task: int | None, replicas: int | None, *, for_now: bool = False) -> Worker:
+    """Fills in what was not given, from PyTorch's process group or else from the launcher.
+
+    A framework may form its group after the loader is made. So `for_now` accepts a number of
+    workers that have yet to appear.
+    """
     if replicas is not None and (task is not None or replicas == 1):
         return Worker(task or 0, replicas)
-    found = known or launched() or Worker(0, 1)
-    if replicas not in (None, found.replicas):
-        raise ConfigError(
-            f"worker_replicas is {replicas}, but no launcher has started that many. Give task too, "
-            "or every worker would get the same rows."
-        )
-    return Worker(found.task if task is None else task, found.replicas)
+    found = _in_process_group() or launched() or Worker(0, 1)
+    if replicas in (None, found.replicas):
+        return Worker(found.task if task is None else task, found.replicas)
+    if for_now and replicas is not None:
+        return Worker(0, replicas)
+    raise ConfigError(
+        f"worker_replicas is {replicas}, but no launcher has started that many. Give task too, "
+        "or every worker would get the same rows."
+    )

@@ -102,10 +102,11 @@ class DistortedBoxCrop(Operation):
 
 @dataclass(frozen=True)
 class CenterCrop(Operation):
-    """The middle of the image. A smaller image is a DataError."""
+    """The middle of the image. A smaller image is a DataError, or with `pads` gets black edges."""
 
     size: Size
     rounding: Rounding = "nearest"
+    pads: bool = False
 
 
 @dataclass(frozen=True)

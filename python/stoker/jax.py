@@ -89,4 +89,7 @@ def prefetch(
             f"each of JAX's {jax.process_count()} processes would read all the rows. Give the "
             "loader worker_replicas=jax.process_count() and task=jax.process_index()."
         )
-    return batches._start(Stage("map", put, False, "device_copy"), size)
+    loader, stage = batches, Stage("map", put, False, "device_copy")
+    return loader._start(
+        lambda plan, place: loader._run(loader._sent_ahead(plan, stage, size).build(place))
+    )

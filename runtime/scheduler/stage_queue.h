@@ -94,6 +94,21 @@ struct Slices {
     return rest;
   }
 
+  /// Keeps the first `count` elements, and returns the others.
+  Slices split_off(std::size_t count) {
+    Slices rest;
+    if (count >= size) return rest;
+    Slices all = std::exchange(*this, {});
+    for (Slice<T>& slice : all.parts) {
+      const std::size_t kept = std::min(count - size, slice.elements.size());
+      const std::size_t kept_bytes = slice.bytes / slice.elements.size() * kept;
+      if (kept > 0) add({slice.storage, slice.elements.first(kept), kept_bytes});
+      if (kept == slice.elements.size()) continue;
+      rest.add({std::move(slice.storage), slice.elements.subspan(kept), slice.bytes - kept_bytes});
+    }
+    return rest;
+  }
+
   void add(Slice<T> slice) {
     size += slice.elements.size();
     bytes += slice.bytes;

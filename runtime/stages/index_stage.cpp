@@ -33,8 +33,12 @@ void IndexStage::commit(Indexing& indexing, double /*seconds*/) {
   held_bytes_ = indexing.held_bytes;
   build_index_ = nullptr;
   traits.execution = Execution::compute;
-  if (counts_epochs) replay_.begin_at(replay_.place(0) * size_);
+  if (counts_epochs) replay_.begin_at(replay_.place(0) * epoch_length());
   if (size_ == 0) output_.close(order_.no_records());
+}
+
+std::uint64_t IndexStage::epoch_length() const {
+  return std::max<std::uint64_t>(sampler_ && size_ > 0 ? sampler_->length(size_) : size_, 1);
 }
 
 std::uint64_t IndexStage::drawn_index(std::uint64_t epoch, std::uint64_t position) const {
@@ -45,12 +49,13 @@ std::uint64_t IndexStage::drawn_index(std::uint64_t epoch, std::uint64_t positio
 }
 
 void IndexStage::run(Work& work, const std::stop_token& /*stop*/) {
+  const std::uint64_t length = epoch_length();
   for (; !work.room.filled_by(work.indices); ++emitted_) {
     const std::uint64_t place = replay_.place(emitted_);
-    const std::uint64_t epoch = place / size_;
+    const std::uint64_t epoch = place / length;
     work.finished = epoch >= num_epochs_;
     if (work.finished) return;
-    const std::uint64_t position = place % size_;
+    const std::uint64_t position = place % length;
     const std::uint64_t index =
         sampler_ ? drawn_index(epoch, position) : order_.at(epoch, position);
     Identity identity = identify_(index);
@@ -92,7 +97,7 @@ std::optional<std::uint64_t> IndexStage::epoch_of_other(const StateReader& state
 }
 
 void IndexStage::restart(std::uint64_t epoch, const StateReader* /*state*/) {
-  replay_.begin_at(epoch * std::max<std::uint64_t>(size_, 1));
+  replay_.begin_at(epoch * epoch_length());
 }
 
 }  // namespace stoker::detail

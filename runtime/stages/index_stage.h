@@ -61,6 +61,7 @@ class IndexStage final : public Producer<std::uint64_t> {
   void restart(std::uint64_t epoch, const StateReader* state) override;
 
  private:
+  std::uint64_t epoch_length() const;
   std::uint64_t drawn_index(std::uint64_t epoch, std::uint64_t position) const;
 
   std::shared_ptr<Source> source_;

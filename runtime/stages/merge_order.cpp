@@ -154,4 +154,16 @@ void MergeOrder::trim(std::uint64_t ordinal) {
   });
 }
 
+std::uint64_t delivered_by_mix(std::string_view saved) {
+  StateReader state(saved);
+  state.section("pipeline");
+  state.text("seed");
+  state.section("blend");
+  const std::string weights = state.text("data_weights");
+  state.number("place");
+  for (auto parts = std::ranges::count(weights, ',') + 1; parts > 0; --parts) state.text("part");
+  const std::uint64_t next = state.number("next");
+  return next - std::min<std::uint64_t>(state.numbers("pending").size(), next);
+}
+
 }  // namespace stoker::detail

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "stoker/runtime/scheduler/stage.h"
@@ -78,5 +79,8 @@ class MergeOrder {
   std::uint64_t place_ = 0;
   std::uint64_t emitted_ = 0;
 };
+
+/// How many of its elements a mix had delivered, by the state of a pipeline that begins with it.
+std::uint64_t delivered_by_mix(std::string_view saved);
 
 }  // namespace stoker::detail

@@ -33,14 +33,16 @@ class ShareStage final : public Producer<T> {
         input_(&input),
         options_(options),
         rows_(options.batch_size * options.num_clones),
-        global_rows_(rows_ * options.worker_replicas) {
+        global_rows_(rows_ * options.worker_replicas),
+        lookahead_(lends(options) ? options.num_clones * options.worker_replicas : 0) {
     input.wanted = global_rows_;
   }
 
-  // Only the whole global batch shows whether it is the short one, so it is collected first.
+  // Only the whole global batch shows whether it is the short one, so it is collected first. The
+  // elements after it show whether it must lend some to the last.
   bool update() override {
     const std::size_t before = step_.size;
-    Slices<T> more = input_->take(global_rows_ - step_.size);
+    Slices<T> more = input_->take(global_rows_ + lookahead_ - step_.size);
     for (Slice<T>& slice : more.parts) step_.add(std::move(slice));
     taken_ += more.size;
     if (input_->exhausted() && !has_step() && this->running == 0)
@@ -51,7 +53,17 @@ class ShareStage final : public Producer<T> {
   bool ready() const override { return has_step() && this->output_.has_room(); }
   std::size_t held_bytes() const override { return step_.bytes; }
 
-  std::unique_ptr<Job> claim() override { return make_job(*this, Work{std::exchange(step_, {})}); }
+  std::unique_ptr<Job> claim() override {
+    std::size_t size = std::min(step_.size, global_rows_);
+    if (step_.size > global_rows_ && !input_->error) size = step_.size - lookahead_;
+    if (size < global_rows_ && size < step_.size) {
+      lending_step_ = steps_;
+      lent_ = global_rows_ - size;
+    }
+    ++steps_;
+    Slices<T> rest = step_.split_off(size);
+    return make_job(*this, Work{std::exchange(step_, std::move(rest))});
+  }
 
   void run(Work& work, const std::stop_token& /*stop*/) {
     const std::size_t clones = options_.num_clones * options_.worker_replicas;
@@ -87,21 +99,32 @@ class ShareStage final : public Producer<T> {
   std::uint64_t trim(std::uint64_t ordinal) override { return first_input(ordinal); }
 
  private:
+  static bool lends(const ShareOptions& options) noexcept {
+    return options.avoid_empty && !options.drop_remainder && options.batch_size > 1 &&
+           options.worker_replicas > 1;
+  }
+
   bool has_step() const noexcept {
-    const bool last = input_->exhausted() && !input_->error && !options_.drop_remainder;
-    return step_.size == global_rows_ || (last && step_.size > 0);
+    if (!input_->exhausted()) return step_.size == global_rows_ + lookahead_;
+    const bool gives_last = !input_->error && !options_.drop_remainder;
+    return step_.size >= global_rows_ || (gives_last && step_.size > 0);
   }
 
   std::uint64_t first_input(std::uint64_t output) const noexcept {
-    return std::min(output / rows_ * global_rows_, taken_);
+    const std::uint64_t step = output / rows_;
+    return std::min(step * global_rows_ - (step > lending_step_ ? lent_ : 0), taken_);
   }
 
   StageQueue<T>* input_;
   ShareOptions options_;
   std::size_t rows_;
   std::size_t global_rows_;
+  std::size_t lookahead_;
   Slices<T> step_;
   std::uint64_t taken_ = 0;
+  std::uint64_t steps_ = 0;
+  std::uint64_t lending_step_ = 0;
+  std::size_t lent_ = 0;
 };
 
 }  // namespace stoker::detail

@@ -32,6 +32,13 @@ def photos(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def pictures(tmp_path_factory):
+    from torch_data import write_folder
+
+    return write_folder(tmp_path_factory.mktemp("pictures"))
+
+
+@pytest.fixture(scope="session")
 def shapes(tmp_path_factory):
     """The training set's last global batch of 64 has one row."""
     folder = tmp_path_factory.mktemp("shapes")

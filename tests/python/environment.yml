@@ -12,6 +12,9 @@ dependencies:
   # What the tests use
   - pytest
   - pytorch=2.10.*=cpu_mkl*
+  - lightning
+  - accelerate
+  - transformers
   - jax
   - jaxlib=*=cpu*
   # What the tests of the commands check them against

@@ -109,13 +109,12 @@ def test_a_state_outlives_a_broken_loop_and_a_set_epoch_of_its_own(numbers):
     loader = stoker.Loader(numbers, batch_size=8, num_epochs=1)
     loader.set_epoch(4)
     whole = labels(loader)
-    for _ in loader:
-        break
+    list(itertools.islice(loader, 2))
     state = loader.state_dict()
 
     loader.load_state_dict(state)
     loader.set_epoch(4)
-    assert labels(loader) == whole[8:]
+    assert labels(loader) == whole[16:]
     loader.load_state_dict(state)
     loader.set_epoch(5)
     assert len(labels(loader)) == 50
@@ -147,7 +146,7 @@ def test_opens_a_state_of_version_1(numbers):
 
 def test_refuses_a_state_that_is_not_its_own(numbers, tmp_path):
     loader = stoker.Loader(numbers)
-    next(iter(loader))
+    list(itertools.islice(loader, 2))
     state = loader.state_dict()
     with pytest.raises(stoker.StateMismatch, match="seed=0"):
         stoker.Loader(numbers, seed=1).load_state_dict(state)

@@ -4,8 +4,11 @@ import itertools
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from torchvision import transforms
+from torchvision.datasets import ImageFolder
 
 import stoker.torch
 from fake_cuda import FakeCuda
@@ -68,7 +71,8 @@ def test_pinning_starts_no_team_of_threads(photos, kind):
 
         def most_threads(device):
             loader = stoker.torch.Loader(sys.argv[2], 2, num_epochs=3, device=device)
-            return max(threads() for _ in loader)
+            unpinned = loader.map(lambda batch: {"image": batch["image"].copy()})
+            return max(threads() for _ in unpinned)
 
         def copy(tensor):
             tensor.clone()
@@ -88,6 +92,31 @@ def test_pinning_starts_no_team_of_threads(photos, kind):
     assert result.returncode == 0, result.stderr
     by_pinning, by_pytorchs_copy = json.loads(result.stdout)
     assert by_pinning < 32 < by_pytorchs_copy
+
+
+@on_both
+def test_the_pipeline_writes_into_pinned_memory(photos, device_type):
+    def note(batch):
+        return {"pinned": np.array([torch.from_numpy(batch["image"]).is_pinned()])}
+
+    loader = stoker.torch.Loader(photos, 2, num_epochs=3, device="cuda").map(note)
+    assert [pinned.item() for (pinned,) in loader] == [True] * 18
+
+
+@on_both
+@pytest.mark.parametrize("case", ["native", "tensors", "in the loop", "in workers"])
+def test_a_data_loader_pins_its_batches(photos, device_type, case):
+    steps = [transforms.Resize((64, 64)), transforms.ToTensor()]
+    steps += [torch.clone] * case.startswith("in ")
+    dataset = ImageFolder(photos, transforms.Compose(steps))
+    if case == "tensors":
+        dataset = torch.utils.data.TensorDataset(torch.rand(12, 3), torch.arange(12))
+    plain, pinned = (
+        list(stoker.torch.DataLoader(dataset, 5, num_workers=int("workers" in case), pin_memory=on))
+        for on in (False, True)
+    )
+    torch.testing.assert_close(pinned, plain, rtol=0, atol=0)
+    assert all(tensor.is_pinned() for batch in pinned for tensor in batch)
 
 
 @needs_gpu

@@ -1,3 +1,4 @@
+import copy
 import io
 import pickle
 import re
@@ -78,6 +79,22 @@ def test_tree_map_reaches_the_tensors(numbers):
     assert batch["label"].dtype == torch.float64
 
 
+@pytest.mark.parametrize(
+    "remake",
+    [
+        lambda batch: type(batch)(*batch),
+        lambda batch: type(batch)(tensor for tensor in batch),
+        lambda batch: type(batch)(list(batch)),
+        torch.utils.data.default_convert,
+        copy.deepcopy,
+    ],
+)
+def test_a_batch_keeps_its_names_when_a_framework_makes_it_anew(numbers, remake):
+    batch = next(iter(stoker.torch.Loader(numbers)))
+    assert torch.equal((lambda image, label: label)(**remake(batch)), batch[1])
+    assert isinstance(remake(batch), stoker.torch.Batch)
+
+
 def test_dlpack_makes_no_copy(numbers):
     images = next(iter(stoker.Loader(numbers)))["image"]
     assert torch.from_dlpack(images).data_ptr() == images.ctypes.data
@@ -112,15 +129,15 @@ def test_batches_wait_on_a_device_without_counting_as_delivered(numbers):
     assert len(labels(resumed)) == 42
 
 
-def test_a_gpu_gets_pinned_copies_on_a_side_stream(numbers, monkeypatch):
+def test_batches_are_written_into_pinned_memory_and_sent_on_a_side_stream(numbers, monkeypatch):
     cuda = FakeCuda(monkeypatch)
     seen = []
     for batch in stoker.torch.Loader(numbers, batch_size=8, device="cuda", is_training=False):
         for tensor in batch:
-            assert any(tensor is copy for copy in cuda.compute.awaited)
+            assert any(tensor is copy for copy in cuda.streams[0].finished)
             assert (tensor.sent_to, tensor.used_on) == (torch.device("cuda:3"), cuda.compute)
         seen += labels([batch])
-    assert seen == list(range(50)) and not cuda.compute.queued
+    assert seen == list(range(50)) and cuda.copies == 0
 
 
 def test_each_gpu_has_one_upload_stream_for_all_loops_and_loaders(numbers, monkeypatch):
@@ -129,7 +146,7 @@ def test_each_gpu_has_one_upload_stream_for_all_loops_and_loaders(numbers, monke
         loader = stoker.torch.Loader(numbers, batch_size=25, device=device)
         assert [len(labels(loader)) for _ in range(3)] == [50] * 3
     # Each loop sends two batches of two tensors.
-    sent = [(stream.device.index, len(stream.queued)) for stream in cuda.streams]
+    sent = [(stream.device.index, len(stream.finished)) for stream in cuda.streams]
     assert sent == [(3, 2 * 3 * 4), (0, 3 * 4)]
 
 

@@ -86,7 +86,8 @@ def test_a_state_suits_another_number_of_workers(numbers):
         return stoker.Loader(numbers, batch_size=size, num_epochs=1, **worker)
 
     half, whole = make(4, worker_replicas=2, task=1), make(8)
-    next(iter(half))
+    batches = iter(half)
+    next(batches)
     whole.load_state_dict(half.state_dict())
     assert labels(whole) == labels(make(8))[8:]
 
@@ -94,7 +95,7 @@ def test_a_state_suits_another_number_of_workers(numbers):
 def test_python_values_are_shared_out_too(monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setenv("RANK", "1")
-    assert list(stoker.from_values(range(9)).batch_share(2, collate=list)) == [[2, 3], [6, 7], []]
+    assert list(stoker.from_values(range(9)).batch_share(2, collate=list)) == [[2, 3], [6], [8]]
 
 
 def test_a_worker_fetches_and_maps_only_its_own_values():
@@ -118,8 +119,8 @@ def test_a_worker_fetches_and_maps_only_its_own_values():
 
 
 def test_an_empty_last_batch_has_the_form_of_the_others():
-    flow = stoker.from_values([{"x": ([n, n], "text")} for n in range(5)])
-    _, last = flow.batch_share(2, worker_replicas=2, task=1)
+    flow = stoker.from_values([{"x": ([n, n], "text")} for n in range(3)])
+    _, last = flow.batch_share(1, worker_replicas=2, task=1)
     assert (last["x"][0].shape, last["x"][1]) == ((0, 2), [])
 
 

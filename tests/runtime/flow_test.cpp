@@ -111,6 +111,19 @@ TEST(Share, SpreadsTheLastGlobalBatchOverAllTheClones) {
   EXPECT_THAT(of(1, 9), ElementsAre(Numbers{4, 5, 6, 7}, Numbers{}));
 }
 
+TEST(Share, CanFillTheLastGlobalBatchFromTheOneBefore) {
+  const auto of = [](std::size_t task, std::size_t records) {
+    const ShareOptions share{
+        .batch_size = 3, .worker_replicas = 3, .task = task, .avoid_empty = true};
+    return collect(from_values(up_to(records)).share(share).batch(3));
+  };
+  EXPECT_THAT(of(0, 10), ElementsAre(Numbers{0, 1, 2}, Numbers{7}));
+  EXPECT_THAT(of(1, 10), ElementsAre(Numbers{3, 4}, Numbers{8}));
+  EXPECT_THAT(of(2, 10), ElementsAre(Numbers{5, 6}, Numbers{9}));
+  EXPECT_THAT(of(2, 12), ElementsAre(Numbers{6, 7, 8}, Numbers{11}));
+  EXPECT_THAT(of(2, 9), ElementsAre(Numbers{6, 7, 8}));
+}
+
 TEST(Share, LeavesAWorkersBatchShortWhereItSkipped) {
   EXPECT_THAT(
       collect(mapped(from_values(up_to(8)).share({2, 1, 2, 1}), failing_at({0, 2})).batch(2),

@@ -116,6 +116,7 @@ RC_GTEST_PROP(Guarantees, WorkersShareOneSequenceAndResumeInAnyNumber, ()) {
   std::string state;
   for (const std::size_t most_steps : {test.speed.below(5), test.speed.below(5), SIZE_MAX}) {
     ShareOptions share{1 + test.speed.below(5), 1 + test.speed.below(2), 1 + test.speed.below(3)};
+    share.avoid_empty = test.speed.chance(0.5);
     const std::string from = state;
     std::vector<std::vector<Numbers>> steps;  // By worker.
     for (; share.task < share.worker_replicas; ++share.task) {

@@ -112,9 +112,9 @@ Region central_fraction(Size image, const CentralFraction& crop) {
 }
 
 Region central_box(Size image, const CenterCrop& crop) {
-  require_fit(crop.size, image);
+  if (!crop.pads) require_fit(crop.size, image);
   const auto half = [&crop](int slack) {
-    return crop.rounding == Rounding::down ? slack / 2 : rounded(slack / 2.0);
+    return crop.rounding == Rounding::down || slack < 0 ? slack / 2 : rounded(slack / 2.0);
   };
   return {half(image.height - crop.size.height), half(image.width - crop.size.width), crop.size};
 }

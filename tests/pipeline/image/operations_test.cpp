@@ -30,6 +30,7 @@ TEST(Geometry, MovesPixelsAsEachOperationSays) {
   EXPECT_EQ(Processor({always_flip})(Picture{{1, 2}, 3, "abcdef"}).bytes, "defabc");
   EXPECT_EQ(grey({CenterCrop{.size = {1, 1}}}, letters()).bytes, "g");
   EXPECT_EQ(grey({CenterCrop{.size = {1, 1}, .rounding = Rounding::down}}, letters()).bytes, "f");
+  EXPECT_EQ(grey({CenterCrop{.size = {1, 7}, .pads = true}}, letters()).bytes, "\0efgh\0\0"s);
   EXPECT_EQ(grey({CropOrPad{.size = {2, 7}}}, letters()).bytes, "\0abcd\0\0\0efgh\0\0"s);
   EXPECT_EQ(grey({Pad{.pixels = 1}}, {{1, 1}, 1, "x"}).bytes, "\0\0\0\0x\0\0\0\0"s);
   EXPECT_EQ(grey({CentralFraction{}}, noise({375, 500}, 1)).size, (Size{329, 438}));

@@ -157,6 +157,26 @@ TEST_F(Sampling, WhatCannotBeSampledIsRefused) {
   EXPECT_THAT(refusal({"--num_repeats=2"}), HasSubstr("neither compressed"));
 }
 
+TEST_F(Sampling, ASamplerCanChooseTheLengthOfAnEpoch) {
+  struct LastThree : Sampler {
+    std::uint64_t index(const Place& at) const override { return at.size - 1 - at.position; }
+    std::uint64_t length(std::uint64_t /*size*/) const override { return 3; }
+    std::string fingerprint() const override { return "last-three"; }
+  };
+  const auto flow = [&] {
+    return read(data, {.num_epochs = 2})
+        .sample(std::make_shared<LastThree>())
+        .map(image::none())
+        .batch(1);
+  };
+  Stream<Batch> first = flow().start();
+  drain(first, 2);
+  std::vector<std::uint64_t> rest;
+  for (const Batch& batch : collect(flow(), {.state = first.save()}))
+    rest.push_back(batch.identity(0).record);
+  EXPECT_EQ(rest, (std::vector<std::uint64_t>{97, 99, 98, 97}));
+}
+
 // The model asks the sampler directly.
 TEST_F(Sampling, AnyWorkersAndThreadsResumeTheSamplersOwnSequence) {
   EXPECT_TRUE(rc::check([&] {

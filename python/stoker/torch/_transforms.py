@@ -1,0 +1,295 @@
+"""Translates torchvision's transforms, v1 and v2, into a recipe, as far as they mean the same."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import torch
+from numpy.typing import NDArray
+
+from stoker import _core, image
+from stoker._errors import ConfigError
+
+_LEVELS = 255
+
+
+class _UntranslatableError(Exception):
+    """Its text says why, and perhaps what would help."""
+
+
+@dataclass(frozen=True)
+class Translation:
+    """A transform as native operations, and the steps that follow them in Python."""
+
+    channels: int
+    operations: tuple[image.Operation, ...] = ()
+    form: Literal["pil", "uint8", "float"] = "pil"
+    """What torchvision would have made so far: Pillow's image, or a tensor."""
+    is_scaled: bool = False
+    """Whether the operations have divided by 255 yet, which they do as late as they can."""
+    is_tv_image: bool = False
+    native: tuple[tuple[str, str], ...] = ()
+    """The name of each translated step, and how its result differs."""
+    rest: tuple[Callable[[Any], Any], ...] = ()
+    obstacle: str = ""
+    """Why the first step of the rest is not native."""
+
+    def then(self, *operations: image.Operation) -> "Translation":
+        return replace(self, operations=(*self.operations, *operations))
+
+    def scaled(self) -> "Translation":
+        if self.form != "float" or self.is_scaled:
+            return self
+        return replace(self.then(image.Normalize((0,) * 3, (_LEVELS,) * 3)), is_scaled=True)
+
+    def recipe(self) -> image.Recipe:
+        recipe = image.Recipe(*self.scaled().operations).keeping_grey()
+        return recipe.with_layout("channels_last" if self.form == "pil" else "channels_first")
+
+    def finish(self, pixels: NDArray[Any]) -> Any:
+        """Takes the recipe's result through the rest."""
+        sample: Any
+        if self.form == "pil":
+            import PIL.Image
+
+            sample = PIL.Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+        else:
+            sample = torch.from_numpy(pixels)
+        if self.is_tv_image:
+            from torchvision import tv_tensors
+
+            sample = tv_tensors.Image(sample)
+        for step in self.rest:
+            sample = step(sample)
+        return sample
+
+    def lines(self) -> list[str]:
+        """For `explain`."""
+        lines = [f"native  {name}" + f" ({note})" * bool(note) for name, note in self.native]
+        why = [f": {self.obstacle}"] + [": it follows a step in Python"] * len(self.rest)
+        return lines + [f"Python  {_name(step)}{why[i]}" for i, step in enumerate(self.rest)]
+
+
+def _name(step: Any) -> str:
+    return str(getattr(step, "__qualname__", type(step).__name__))
+
+
+def _require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise _UntranslatableError(otherwise)
+
+
+def _is_black(fill: Any) -> bool:
+    return fill is None or fill == 0 or (isinstance(fill, Sequence) and all(x == 0 for x in fill))
+
+
+def _size(size: Any) -> tuple[int, int]:
+    sides = [size] if isinstance(size, int) else list(size)
+    return sides[0], sides[-1]
+
+
+def _interpolation(step: Any) -> Any:
+    """v2 keeps Pillow's numbers as they were given."""
+    mode = getattr(step.interpolation, "value", step.interpolation)
+    return {0: "nearest", 2: "bilinear", 3: "bicubic"}.get(mode, mode)
+
+
+def _filter(step: Any, so_far: Translation) -> image.Filter:
+    mode = _interpolation(step)
+    if mode == "nearest-exact" or (mode == "nearest" and so_far.form == "pil"):
+        return "nearest"
+    _require(mode in ("bilinear", "bicubic"), f"its interpolation, {mode}, has no native form")
+    _require(so_far.form == "pil" or step.antialias, "on a tensor it needs antialias=True")
+    _require(so_far.form != "float" or mode == "bilinear", "put it before the change to floats")
+    return "antialiased" if mode == "bilinear" else "bicubic"
+
+
+def _random_resized_crop(step: Any, so_far: Translation) -> Translation:
+    ranges = (tuple(step.scale), tuple(step.ratio))
+    return so_far.then(image.RandomResizedCrop(_size(step.size), *ranges, _filter(step, so_far)))
+
+
+def _resize(step: Any, so_far: Translation) -> Translation:
+    _require(step.max_size is None, "max_size has no native form")
+    if isinstance(step.size, int) or len(step.size) == 1:
+        return so_far.then(image.ResizeShortSide(_size(step.size)[0], filter=_filter(step, so_far)))
+    return so_far.then(image.Resize(_size(step.size), _filter(step, so_far)))
+
+
+def _pad(step: Any, so_far: Translation) -> Translation:
+    sides = set(step.padding) if isinstance(step.padding, Sequence) else {step.padding}
+    is_plain = len(sides) == 1 and step.padding_mode == "constant" and _is_black(step.fill)
+    _require(is_plain, "only black padding, the same on all sides, has a native form")
+    return so_far.then(image.Pad(sides.pop()))
+
+
+def _random_crop(step: Any, so_far: Translation) -> Translation:
+    _require(not step.pad_if_needed, "pad_if_needed has no native form")
+    return (_pad(step, so_far) if step.padding else so_far).then(image.RandomCrop(_size(step.size)))
+
+
+def _flip(step: Any, so_far: Translation) -> Translation:
+    """A jitter treats all pixels alike, so the flip can go before it, where geometry must be."""
+    operations = list(so_far.operations)
+    place = len(operations)
+    while place > 0 and isinstance(operations[place - 1], image.ColorJitter):
+        place -= 1
+    operations.insert(place, image.RandomFlip(step.p))
+    return replace(so_far, operations=tuple(operations))
+
+
+def _color_jitter(step: Any, so_far: Translation) -> Translation:
+    _require(so_far.form != "float", "put it before the change to floats")
+    spreads = []
+    for name in ("brightness", "contrast", "saturation", "hue"):
+        centre = int(name != "hue")
+        low, high = getattr(step, name) or (centre, centre)
+        mirrored = 2 * centre - high
+        is_even = math.isclose(low, max(mirrored, 0) if centre else mirrored, abs_tol=1e-9)
+        _require(is_even, f"only a {name} that is given as one number has a native form")
+        spreads.append(high - centre)
+    return so_far.then(image.ColorJitter(*spreads))
+
+
+def _policy(step: Any, so_far: Translation, operation: image.Operation) -> Translation:
+    _require(so_far.form != "float", "put it before the change to floats")
+    is_default = _interpolation(step) == "nearest" and _is_black(step.fill)
+    _require(
+        is_default and step.num_magnitude_bins == 31,
+        "only the default interpolation, fill and num_magnitude_bins have a native form",
+    )
+    return so_far.then(operation)
+
+
+def _random_erasing(step: Any, so_far: Translation) -> Translation:
+    _require(so_far.form != "pil", "it needs a tensor")
+    _require(step.value is not None and _is_black(step.value), "only value=0 has a native form")
+    return so_far.scaled().then(image.RandomErasing(step.p, tuple(step.scale), tuple(step.ratio)))
+
+
+def _normalize(step: Any, so_far: Translation) -> Translation:
+    _require(so_far.form == "float" and not so_far.is_scaled, "it must follow the change to floats")
+    settings = []
+    for given in (step.mean, step.std):
+        values = torch.as_tensor(given, dtype=torch.float64).flatten().tolist()
+        _require(len(values) in (1, so_far.channels), "its numbers do not suit the channels")
+        settings.append([value * _LEVELS for value in values] * (3 // len(values)))
+    return replace(so_far.then(image.Normalize(*settings)), is_scaled=True)
+
+
+def _to_tensor(so_far: Translation, form: Literal["uint8", "float"]) -> Translation:
+    _require(so_far.form == "pil", "it is given a tensor")
+    _require(form == "uint8" or torch.get_default_dtype() == torch.float32, "it gives no float32")
+    return replace(so_far, form=form)
+
+
+def _to_image(_: Any, so_far: Translation) -> Translation:
+    return replace(so_far, form="uint8" if so_far.form == "pil" else so_far.form, is_tv_image=True)
+
+
+def _to_dtype(step: Any, so_far: Translation) -> Translation:
+    _require(so_far.form != "pil", "it is given no tensor")
+    if step.dtype == (torch.uint8 if so_far.form == "uint8" else torch.float32):
+        return so_far
+    scales = step.dtype == torch.float32 and getattr(step, "scale", True)
+    _require(scales, "only float32 with scale=True has a native form")
+    return replace(so_far, form="float")
+
+
+def _rgb(_: Any, so_far: Translation) -> Translation:
+    _require(so_far.channels == 3, "the images are grey")
+    return so_far
+
+
+def _classification_preset(step: Any, so_far: Translation) -> Translation:
+    """What `weights.transforms()` gives."""
+    _require(len(step.resize_size) == 1 and so_far.form != "float", "it has unusual settings")
+    resize = image.ResizeShortSide(step.resize_size[0], filter=_filter(step, so_far))
+    cropped = so_far.then(resize, image.CenterCrop(_size(step.crop_size), pads=True))
+    return _normalize(step, replace(cropped, form="float"))
+
+
+_RULES: dict[str, Callable[[Any, Translation], Translation]] = {
+    "RandomResizedCrop": _random_resized_crop,
+    "Resize": _resize,
+    "CenterCrop": lambda step, so_far: so_far.then(image.CenterCrop(_size(step.size), pads=True)),
+    "RandomCrop": _random_crop,
+    "Pad": _pad,
+    "RandomHorizontalFlip": _flip,
+    "ColorJitter": _color_jitter,
+    "RandAugment": lambda step, so_far: _policy(
+        step, so_far, image.RandAugment(step.num_ops, step.magnitude)
+    ),
+    "TrivialAugmentWide": lambda step, so_far: _policy(step, so_far, image.TrivialAugmentWide()),
+    "RandomErasing": _random_erasing,
+    "Normalize": _normalize,
+    "ToTensor": lambda _, so_far: _to_tensor(so_far, "float"),
+    "PILToTensor": lambda _, so_far: _to_tensor(so_far, "uint8"),
+    "ToImage": _to_image,
+    "ToDtype": _to_dtype,
+    "ConvertImageDtype": _to_dtype,
+    "ToPureTensor": lambda _, so_far: replace(so_far, is_tv_image=False),
+    "RGB": _rgb,
+    "Identity": lambda _, so_far: so_far,
+    "ImageClassification": _classification_preset,
+}
+
+
+def _difference(step: Any, before: Translation) -> str:
+    """How a step's pixels differ from torchvision's for the same random numbers."""
+    name = type(step).__name__
+    if name in ("RandomResizedCrop", "Resize", "ImageClassification"):
+        return "" if _filter(step, before) == "nearest" else "within 1 level of 255"
+    if name == "ColorJitter" and step.hue and before.form == "pil":
+        return "the hue turns as on a tensor, and is not rounded to Pillow's 8 bits"
+    if name in ("ColorJitter", "RandAugment", "TrivialAugmentWide") and before.form != "pil":
+        return "rounded as on Pillow's images"
+    return ""
+
+
+def _is_torchvisions(step: Any) -> bool:
+    """A subclass is of another module, and may do anything."""
+    return type(step).__module__.startswith("torchvision.transforms.")
+
+
+def _steps(transform: Any) -> list[Any]:
+    if transform is None:
+        return []
+    if type(transform) is torch.nn.Sequential:
+        return [step for part in transform for step in _steps(part)]
+    if _is_torchvisions(transform) and type(transform).__name__ == "Compose":
+        return [step for part in transform.transforms for step in _steps(part)]
+    return [transform]
+
+
+def _with_step(step: Any, so_far: Translation) -> Translation:
+    name = type(step).__name__
+    _require(
+        _is_torchvisions(step) and name != "Lambda",
+        "it is code of your own, and the later it comes, the more is native",
+    )
+    _require(name in _RULES, "it has no native form, and the later it comes, the more is native")
+    try:
+        longer = _RULES[name](step, so_far)
+        _core.Decoder(longer.recipe(), so_far.channels, None)
+    except (ConfigError, TypeError) as error:
+        raise _UntranslatableError(str(error).replace("the image recipe's", "a native")) from None
+    keeps_type = ".v2." in type(step).__module__
+    return replace(
+        longer,
+        native=(*longer.native, (name, _difference(step, so_far))),
+        is_tv_image=longer.is_tv_image and keeps_type,
+    )
+
+
+def translate(transform: Any, channels: int) -> Translation:
+    """For a transform that would be given Pillow's images of that many channels."""
+    steps = _steps(transform)
+    so_far = Translation(channels)
+    for done, step in enumerate(steps):
+        try:
+            so_far = _with_step(step, so_far)
+        except _UntranslatableError as reason:
+            return replace(so_far, rest=tuple(steps[done:]), obstacle=str(reason))
+    return so_far
