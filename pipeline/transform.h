@@ -22,14 +22,16 @@ class CachingTransform;
 /// The memory behind a Row: a batch's, or that between two operations.
 class RowMemory {
  public:
+  /// Null where none is given. An optional would go through the stack, which small records notice.
+  using GivenShape = const std::span<const std::int64_t>*;
+
   virtual ~RowMemory() = default;
-  virtual std::span<std::byte> bytes(std::size_t number, DType dtype,
-                                     std::optional<std::span<const std::int64_t>> shape) = 0;
+  virtual std::span<std::byte> bytes(std::size_t number, DType dtype, GivenShape shape) = 0;
 
  protected:
   /// Throws unless `fields` has that number, with that type and a shape that admits this one.
   static const Field& checked(std::span<const Field> fields, std::size_t number, DType dtype,
-                              std::optional<std::span<const std::int64_t>> shape);
+                              GivenShape shape);
 };
 
 }  // namespace detail
@@ -54,10 +56,10 @@ class Row {
 
   /// The same as bytes, for a type that is known only at run time, or that C++ lacks.
   std::span<std::byte> bytes(std::size_t number, DType dtype) {
-    return memory_->bytes(number, dtype, std::nullopt);
+    return memory_->bytes(number, dtype, nullptr);
   }
   std::span<std::byte> bytes(std::size_t number, DType dtype, std::span<const std::int64_t> shape) {
-    return memory_->bytes(number, dtype, shape);
+    return memory_->bytes(number, dtype, &shape);
   }
 
  private:

@@ -9,14 +9,14 @@
 namespace stoker::detail {
 
 const Field& RowMemory::checked(std::span<const Field> fields, std::size_t number, DType dtype,
-                                std::optional<std::span<const std::int64_t>> shape) {
+                                GivenShape shape) {
   if (number >= fields.size()) {
     throw ConfigError(
         fmt::format("the transform wrote field {}, but declared only {}", number, fields.size()));
   }
   const Field& field = fields[number];
   if (field.dtype != dtype) throw_wrong_dtype(field.dtype, dtype);
-  if (!shape) {
+  if (shape == nullptr) {
     if (!field.is_ragged()) return field;
     throw ConfigError(
         fmt::format("the field '{}' varies, so each sample must give its shape", field.name));

@@ -17,22 +17,19 @@ class BatchRow final : public RowMemory {
   BatchRow(const Schema& fields, BatchBuilder& builder, std::size_t index) noexcept
       : fields_(fields), builder_(&builder), index_(index) {}
 
-  std::span<std::byte> bytes(std::size_t number, DType dtype,
-                             std::optional<std::span<const std::int64_t>> shape) override {
+  std::span<std::byte> bytes(std::size_t number, DType dtype, GivenShape shape) override {
     if (number >= fields_.size() || !is_as_declared(number, dtype, shape))
       return checked_bytes(number, dtype, shape);
     return fixed_bytes(builder_->columns[number]);
   }
 
  private:
-  using GivenShape = std::optional<std::span<const std::int64_t>>;
-
   // The usual case, which is kept apart since it is on the path of the smallest records.
-  bool is_as_declared(std::size_t number, DType dtype, const GivenShape& shape) const noexcept {
+  bool is_as_declared(std::size_t number, DType dtype, GivenShape shape) const noexcept {
     const Field& field = fields_[number];
     const auto same = [](std::int64_t a, std::int64_t b) { return a == b; };  // Avoids memcmp.
     return field.dtype == dtype && builder_->columns[number].ragged.empty() &&
-           (!shape || std::ranges::equal(field.shape, *shape, same));
+           (shape == nullptr || std::ranges::equal(field.shape, *shape, same));
   }
 
   std::span<std::byte> fixed_bytes(const BatchBuilder::Column& column) const noexcept {
@@ -40,7 +37,7 @@ class BatchRow final : public RowMemory {
   }
 
   [[gnu::noinline]] std::span<std::byte> checked_bytes(std::size_t number, DType dtype,
-                                                       const GivenShape& shape) {
+                                                       GivenShape shape) {
     checked(fields_, number, dtype, shape);
     BatchBuilder::Column& column = builder_->columns[number];
     if (column.ragged.empty()) return fixed_bytes(column);

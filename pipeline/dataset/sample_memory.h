@@ -36,12 +36,11 @@ class SampleMemory final : public RowMemory {
     for (Slot& slot : slots_) slot.is_written = false;
   }
 
-  std::span<std::byte> bytes(std::size_t number, DType dtype,
-                             std::optional<std::span<const std::int64_t>> shape) override {
+  std::span<std::byte> bytes(std::size_t number, DType dtype, GivenShape shape) override {
     const Field& declared = checked(*fields_, number, dtype, shape);
     Slot& slot = slots_[number];
-    if (shape) slot.shape.assign(shape->begin(), shape->end());
-    if (!shape) slot.shape = declared.shape;
+    if (shape != nullptr) slot.shape.assign(shape->begin(), shape->end());
+    if (shape == nullptr) slot.shape = declared.shape;
     slot.is_written = true;
     if (row_ != nullptr && slot.output)
       return slot.bytes = row_->bytes(*slot.output, dtype, slot.shape);

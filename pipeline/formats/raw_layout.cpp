@@ -2,10 +2,25 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <functional>
 
 #include "stoker/runtime/error.h"
 
 namespace stoker::detail {
+namespace {
+
+// For a few dozen bytes, where a call of memcmp costs more than the comparing does.
+bool are_same(const char* a, const char* b, std::size_t size) noexcept {
+  constexpr std::size_t step = 16;
+  if (size < step) return std::equal(a, a + size, b, std::equal_to());
+  for (std::size_t at = 0; at + step < size; at += step) {
+    if (std::memcmp(a + at, b + at, step) != 0) return false;
+  }
+  return std::memcmp(a + size - step, b + size - step, step) == 0;
+}
+
+}  // namespace
 
 std::optional<RawLayout> RawLayout::learn(const Record& model, std::string_view label_key,
                                           FieldReader& parser) {
@@ -43,7 +58,7 @@ bool RawLayout::fits(std::string_view bytes) const noexcept {
   if (bytes.size() != model_.size() || static_cast<unsigned char>(bytes[label_at_]) >= 0x80)
     return false;
   const auto same = [&](std::size_t from, std::size_t to) {
-    return std::equal(bytes.data() + from, bytes.data() + to, model_.data() + from);
+    return are_same(bytes.data() + from, model_.data() + from, to - from);
   };
   return label_at_ < pixels_at_ ? same(0, label_at_) && same(label_at_ + 1, pixels_at_) &&
                                       same(pixels_end_, bytes.size())
@@ -55,10 +70,19 @@ bool RawLayout::read(const Record& record, std::span<Value> values) noexcept {
   const std::string_view bytes = record.bytes.text();
   if (!fits(bytes)) return false;
   label_ = static_cast<unsigned char>(bytes[label_at_]);
-  values[0] = {.found = true,
-               .bytes = record.bytes.span().subspan(pixels_at_, pixels_end_ - pixels_at_),
-               .shape = shape_};
-  values[1] = Value::of(std::span<const std::int64_t>(&label_, 1));
+  // Whole values would be built on the stack and then copied, which stalls the processor.
+  for (Value& value : values.first(2)) {
+    value.found = true;
+    value.is_sequence = false;
+    value.strings = {};
+    value.steps = {};
+  }
+  values[0].dtype = DType::uint8;
+  values[0].bytes = record.bytes.span().subspan(pixels_at_, pixels_end_ - pixels_at_);
+  values[0].shape = shape_;
+  values[1].dtype = DType::int64;
+  values[1].bytes = std::as_bytes(std::span(&label_, 1));
+  values[1].shape = {};
   return true;
 }
 

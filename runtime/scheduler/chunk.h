@@ -49,7 +49,7 @@ void prefetch(std::span<const T> elements, std::size_t index) noexcept {
 /// The elements that one task puts out.
 template <class T>
 struct Chunk {
-  [[gnu::always_inline]] void add(Element<T>&& element) {
+  [[gnu::always_inline, gnu::flatten]] void add(Element<T>&& element) {
     bytes += element.bytes();
     elements.push_back(std::move(element));
   }

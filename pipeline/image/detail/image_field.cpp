@@ -37,17 +37,6 @@ Output output_of(const Field& field) {
           length('C'), length('H'), length('W')};
 }
 
-Pixels pixels_of(const Value& value) {
-  const std::span<const std::int64_t> shape = value.shape;
-  if (value.dtype == DType::uint8 && shape.size() == 3) {
-    return {value.bytes, static_cast<int>(shape[0]), static_cast<int>(shape[1]),
-            static_cast<int>(shape[2])};
-  }
-  if (value.strings.size() == 1) return {std::as_bytes(std::span(value.strings[0]))};
-  if (value.dtype == DType::uint8 && shape.size() < 2) return {value.bytes};
-  throw DataError("the image is neither one file nor uint8 of a height, a width and channels");
-}
-
 void write_image(Preprocessor& preprocessor, const Output& output, const Pixels& image,
                  Random& random, Row& row, std::size_t number) {
   const Size size = image.channels == 0 ? preprocessor.plan(image.bytes, random)

@@ -4,6 +4,7 @@
 
 #include "stoker/pipeline/image/preprocessor.h"
 #include "stoker/pipeline/transform.h"
+#include "stoker/runtime/error.h"
 
 namespace stoker::image::detail {
 
@@ -15,7 +16,16 @@ Output output_of(const Field& field);
 
 /// Raw pixels if the value has a shape, and else an image file, whose `channels` are 0. Throws
 /// DataError if it is neither.
-Pixels pixels_of(const Value& value);
+inline Pixels pixels_of(const Value& value) {
+  const std::span<const std::int64_t> shape = value.shape;
+  if (value.dtype == DType::uint8 && shape.size() == 3) {
+    return {value.bytes, static_cast<int>(shape[0]), static_cast<int>(shape[1]),
+            static_cast<int>(shape[2])};
+  }
+  if (value.strings.size() == 1) return {std::as_bytes(std::span(value.strings[0]))};
+  if (value.dtype == DType::uint8 && shape.size() < 2) return {value.bytes};
+  throw DataError("the image is neither one file nor uint8 of a height, a width and channels");
+}
 
 /// Decodes an image that `pixels_of` has given into the field of that number.
 void write_image(Preprocessor& preprocessor, const Output& output, const Pixels& image,
