@@ -9,6 +9,7 @@
 #include "stoker/python/binding/passes.h"
 #include "stoker/python/binding/pinned.h"
 #include "stoker/python/binding/recipe.h"
+#include "stoker/python/binding/rows.h"
 #include "stoker/python/binding/running.h"
 #include "stoker/python/binding/worker.h"
 
@@ -28,5 +29,6 @@ NB_MODULE(_core, module) {
   bind_pinned(module);
   bind_decoder(module);
   bind_gatherer(module);
+  bind_rows(module);
   bind_worker(module);
 }

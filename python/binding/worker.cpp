@@ -3,7 +3,6 @@
 #include "stoker/python/binding/worker.h"
 
 #include <cstdint>
-#include <cstring>
 #include <thread>
 #include <utility>
 
@@ -19,7 +18,21 @@ namespace {
 
 constexpr std::size_t twister_words = 624;
 
-// Writes the whole state of a Mersenne Twister, in a twentieth of the time that seeding it takes.
+// Each word is a hash of its place and of the two keys, in arithmetic that vectorises.
+#ifdef __x86_64__
+[[gnu::target_clones("avx2", "default")]]
+#endif
+void fill(std::uint32_t* words, std::uint32_t first_key, std::uint32_t second_key) noexcept {
+  for (std::uint32_t i = 0; i < twister_words; ++i) {
+    std::uint32_t x = first_key + i * 0x9E3779B9U;
+    x = (x ^ (x >> 16U)) * 0x85EBCA6BU + second_key;
+    x = (x ^ (x >> 13U)) * 0xC2B2AE35U;
+    x = (x ^ (x >> 16U)) * 0x85EBCA6BU;
+    words[i] = x ^ (x >> 15U);
+  }
+}
+
+// Writes the whole state of a Mersenne Twister, which is many times faster than to seed it.
 class Twister {
  public:
   using Words = nb::ndarray<std::uint32_t, nb::shape<twister_words>, nb::c_contig>;
@@ -32,11 +45,8 @@ class Twister {
   bool seed(std::uint64_t seed) {
     std::uint32_t* const words = words_.data();
     const bool was_used = position_(0) != 0 || words[0] != first_word_;
-    Random random{key_, seed};
-    for (std::size_t i = 0; i < twister_words; i += 2) {
-      const std::uint64_t bits = random.next();
-      std::memcpy(words + i, &bits, sizeof bits);
-    }
+    const std::uint64_t bits = Random{key_, seed}.next();
+    fill(words, static_cast<std::uint32_t>(bits), static_cast<std::uint32_t>(bits >> 32U));
     position_(0) = 0;
     first_word_ = words[0];
     return was_used;

@@ -56,8 +56,8 @@ class Stream(Generic[T]):
         self._error: BaseException | None = None
         self._label = ""
         self._renewal: Callable[[], Stream[T] | None] | None = None
-        report = weakref.ref(self._skips)
-        self._running = chain.start(state, lambda error: (skips := report()) and skips.add(error))
+        report = weakref.WeakMethod(self._skips.add)
+        self._running = chain.start(state, lambda error: (method := report()) and method(error))
         _streams.add(self)
         try:
             for thread in threads:

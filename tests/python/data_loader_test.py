@@ -60,6 +60,14 @@ def test_an_iterable_dataset_gives_what_it_does_in_pytorch(num_workers, options)
     assert_same(epochs(DataLoader(Counting(), **options, **kept)), expected)
 
 
+def test_workers_that_each_give_the_whole_iterable_dataset_are_warned_of():
+    class Undivided(data.IterableDataset):
+        __len__, __iter__ = range(3).__len__, range(3).__iter__
+
+    with pytest.warns(UserWarning, match="each worker gives all"):
+        assert len(list(DataLoader(Undivided(), num_workers=2))) == 6
+
+
 def test_it_is_a_data_loader_with_the_same_attributes():
     ours = DataLoader(TENSORS, 4, shuffle=True)
     assert isinstance(ours, data.DataLoader) and ours.dataset is TENSORS

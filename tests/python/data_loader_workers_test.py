@@ -120,7 +120,7 @@ def test_a_worker_that_dies_is_an_error_that_names_the_record(die, how):
         DataLoader(Calls(lambda index: die() if index == 5 else index), 2, num_workers=2)
     )
     assert [next(batches).tolist() for _ in range(2)] == [[0, 1], [2, 3]]
-    with pytest.raises(RuntimeError, match=f"exited unexpectedly.*{how}.*record 5"):
+    with pytest.raises(RuntimeError, match=f"DataLoader worker.*{how}.*record 5"):
         next(batches)
 
 

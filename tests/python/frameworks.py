@@ -96,7 +96,7 @@ def fit(*data, name="", devices=2, ckpt_path=None, **options):
 
 def resumes(name, make, has_epochs=False, **options):
     """The rest of a run from within its second epoch, and from that epoch's last step. From an
-    epoch's end Lightning loads no loader's state, so that is for one which it tells the epoch in time."""
+    epoch's end Lightning loads no loader's state, but it tells one that `has_epochs` the epoch."""
     name += str(RANK) * (options.get("devices") == 1)
     whole = fit(make(), name=name, **options)["fit"]
     steps = len(whole) // 3

@@ -75,7 +75,9 @@ def test_a_random_transform_is_native_and_has_torchvisions_distribution(tmp_path
     (tmp_path / "a").mkdir()
     picture(20, 24).save(tmp_path / "a" / "0.png")
     dataset = ImageFolder(tmp_path, version.Compose(RANDOM[name](version)))
-    ours, theirs = (kind(dataset, 600, sampler=[0] * 600) for kind in (DataLoader, data.DataLoader))
+    ours, theirs = (
+        kind(dataset, 2000, sampler=[0] * 2000) for kind in (DataLoader, data.DataLoader)
+    )
     assert is_native(ours), ours.explain()
     found, expected = (epochs(loader, 1)[0][0][0] for loader in (ours, theirs))
     for statistic in (torch.mean, torch.std):

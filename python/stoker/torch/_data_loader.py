@@ -86,7 +86,7 @@ class DataLoader(torch.utils.data.DataLoader[T]):
         )
         self.__setstate__({})
         if isinstance(dataset, FlowDataset):  # It is where Lightning and scripts set the epoch.
-            self.sampler.set_epoch = dataset.set_epoch  # type: ignore[union-attr]
+            self.sampler.set_epoch = dataset.set_epoch
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has neither the workers nor the position."""
@@ -172,7 +172,7 @@ class DataLoader(torch.utils.data.DataLoader[T]):
         sampler = getattr(self.batch_sampler, "sampler", self.sampler)
         ranks = getattr(self.batch_sampler, "num_processes", getattr(sampler, "num_replicas", 1))
         try:
-            records = len(self.dataset)  # type: ignore[arg-type]
+            records = len(self.dataset)
         except (TypeError, NotImplementedError):
             records = None
         return shape | {"records": records, "ranks": ranks}
@@ -180,10 +180,12 @@ class DataLoader(torch.utils.data.DataLoader[T]):
     def _pins(self) -> bool:
         if not self.pin_memory or self._is_data_pipe:
             return False
-        if not torch.accelerator.is_available():
-            message = "'pin_memory' argument is set as true but no accelerator is found."
-            warnings.warn(message, stacklevel=3)
-        return torch.accelerator.is_available()
+        if torch.accelerator.is_available():
+            return True
+        warnings.warn(
+            "'pin_memory' argument is set as true but no accelerator is found", stacklevel=3
+        )
+        return False
 
     def _in_workers(self, seed: int, pins: bool, job: Any, describe: Any) -> InWorkers:
         """Workers that are not persistent start anew, and so see changes to the data set."""
@@ -232,6 +234,8 @@ class DataLoader(torch.utils.data.DataLoader[T]):
         maker = self._in_workers(beginning.seed, pins, Iterations, lambda *_: "its next batch")
         number, loops, size = next(_loop_numbers), self._open_loops, self.batch_size or 1
         loops[number] = maker
-        return Iterated(
-            maker, lambda: Iteration(number, frozenset(loops), size), beginning.progress
-        )
+
+        def ask() -> Iteration:
+            return Iteration(number, frozenset(loops), size)
+
+        return Iterated(maker, ask, beginning.progress, self._IterableDataset_len_called)

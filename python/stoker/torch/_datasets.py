@@ -102,7 +102,7 @@ def _reads_with_pillow(dataset: Any) -> bool:
     return loader == "pil_loader"
 
 
-def _is_plain(tensor: object) -> bool:
+def _is_plain(tensor: Any) -> bool:
     return (
         type(tensor) is torch.Tensor
         and tensor.layout == torch.strided

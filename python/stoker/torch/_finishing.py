@@ -94,7 +94,7 @@ class _Job:
     def __call__(
         self, arrays: _flow.Batch, progress: MutableSequence[int], allocate: Allocate | None = None
     ) -> Any:
-        seeds, collate_fn = arrays[SEEDS].tolist(), self.finishing.collate_fn
+        seeds, collate_fn = (arrays[SEEDS] >> 1).tolist(), self.finishing.collate_fn
         hidden = {SEEDS, *(f"{name}_shape" for name in arrays)}
         names = [name for name in arrays if name not in hidden]
         if not seeds and collate_fn is None:
@@ -106,5 +106,5 @@ class _Job:
             self.seeder.seed(seed)
             samples.append(Batch([self._value(arrays, name, row) for name in names], names))
         progress[0] = COLLATING
-        self.seeder.seed(sum(seeds[:1]) ^ (2**64 - 1))
+        self.seeder.seed(sum(seeds[:1]) ^ (2**63 - 1))
         return collated(samples, collate_fn or default_collate, allocate)

@@ -100,7 +100,7 @@ class History:
     def _restore(self, state: dict[str, Any], samplers: Samplers) -> bool:
         """Returns whether the saved seed is this rank's. Ranks that were seeded apart, and that
         each draw for themselves, must not all draw what one of them did."""
-        is_alike = state["rank"] == _rank() or state["first_seeds"] == samplers.first_seeds()
+        is_alike: bool = state["rank"] == _rank() or state["first_seeds"] == samplers.first_seeds()
         self._borrowed = {}
         if is_alike or samplers.divide_among_ranks:
             samplers.restore(state["samplers"])

@@ -3,6 +3,7 @@
 import collections
 import itertools
 import os
+import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -174,6 +175,8 @@ class Made:
 
     def _take(self) -> Order:
         maker, given = self.maker, self._given
+        if not maker.works_ahead and not given:
+            return next(self._orders)
         while (not given or maker.wants_more(given)) and self._give_one():
             pass
         if not given:
@@ -204,10 +207,13 @@ class Made:
 class Iterated(Made):
     """The batches of an IterableDataset's workers, which take turns until all have ended."""
 
-    def __init__(self, maker: InWorkers, ask: Callable[[], Any], progress: Progress) -> None:
+    def __init__(
+        self, maker: InWorkers, ask: Callable[[], Any], progress: Progress, length: int | None
+    ) -> None:
         tasks = itertools.takewhile(lambda _: not maker.is_exhausted, itertools.repeat(None))
         super().__init__(maker, (Order(0, ask()) for _ in tasks), progress)
         self._to_skip = progress.batches
+        self._length = length
 
     def __next__(self) -> Any:
         while True:
@@ -218,8 +224,18 @@ class Iterated(Made):
                 continue
             if self._to_skip == 0:
                 self._progress.note(self._progress.batches, None)
+                self._check_length()
                 return batch
             self._to_skip -= 1
+
+    def _check_length(self) -> None:
+        if self._length is not None and self._progress.batches > self._length:
+            warnings.warn(
+                f"the IterableDataset has the length {self._length}, but {self._progress.batches} "
+                "samples have been fetched. For multiprocessing data-loading, this means that each "
+                "worker gives all of them. Divide them by torch.utils.data.get_worker_info().",
+                stacklevel=4,
+            )
 
 
 def counted(batches: Iterator[Any], progress: Progress) -> Iterator[Any]:

@@ -20,9 +20,11 @@ from stoker.torch._processes import Ticket, Worker, wait_until
 from stoker.torch._samples import COLLATING, Samples, Task
 
 _PROBES = 4
+_MOST_COPIED = 4 << 20
+"""A larger batch of rows is worth the threads of PyTorch's own selection."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Order:
     """A task that a maker has been given."""
 
@@ -35,12 +37,14 @@ class Order:
 class InProcess:
     """Makes each batch when it is due, on the loop's thread. The other makers fall back on it."""
 
+    works_ahead = False
+
     def __init__(self, samples: Samples, pins: bool) -> None:
         self._samples = samples
         self._pins = pins
 
     def wants_more(self, orders: collections.deque[Order]) -> bool:
-        """Whether to give it another task beside these, before one is asked for."""
+        """Whether to give it another task beside these. Only one that `works_ahead` gets any."""
         return False
 
     def submit(self, order: Order) -> None:
@@ -67,7 +71,7 @@ class InProcess:
     def _locate(self, numbers: list[int] | None) -> tuple[list[int], list[int]] | None:
         try:
             return None if numbers is None else self._samples.tree.locate(numbers)
-        except (LookupError, TypeError, AttributeError):
+        except (LookupError, TypeError, AttributeError, ValueError):
             return None
 
 
@@ -77,8 +81,29 @@ class _Selections(InProcess):
     def __init__(self, samples: Samples, pins: bool) -> None:
         super().__init__(samples, pins)
         self._columns = list(zip(*(p.dataset.tensors for p in samples.tree.parts), strict=True))
+        self._is_whole = samples.tree.parts[0].dataset is samples.source.dataset
+        self._arrays = []
+        if len(samples.tree.parts) == 1 and not pins:
+            with contextlib.suppress(TypeError, RuntimeError):  # NumPy cannot view every tensor.
+                arrays = [tensor.numpy() for (tensor,) in self._columns]
+                self._arrays = arrays if all(x.flags.c_contiguous for x in arrays) else []
+        self._most_rows = _MOST_COPIED // max(sum(array[:1].nbytes for array in self._arrays), 1)
+
+    def _copied(self, indices: list[Any]) -> list[torch.Tensor] | None:
+        batch = []
+        for array in self._arrays:
+            rows = np.empty((len(indices), *array.shape[1:]), array.dtype)
+            if not _core.copy_rows(array, indices, rows):
+                return None
+            batch.append(torch.from_numpy(rows))
+        return batch
 
     def finish(self, order: Order) -> Any:
+        indices = order.task.indices
+        if self._arrays and type(indices) is list and len(indices) <= self._most_rows:
+            located = ([], indices) if self._is_whole else self._locate(indices)
+            if located is not None and (batch := self._copied(located[1])):
+                return batch
         if (located := self._locate(order.task.numbers())) is None:
             return super().finish(order)
         parts, indices = (np.array(numbers) for numbers in located)
@@ -101,6 +126,8 @@ class _Selections(InProcess):
 
 class _Decodings(InProcess):
     """Has a pipeline's threads write whole batches of images."""
+
+    works_ahead = True
 
     def __init__(
         self, samples: Samples, pins: bool, model: torch.Tensor, ahead: int, timeout: float
@@ -224,6 +251,8 @@ class Staffing:
 
 class InWorkers(InProcess):
     """Gives the tasks to worker processes in turn, as PyTorch does."""
+
+    works_ahead = True
 
     def __init__(self, describe: Callable[[Any, int], str], pins: bool, staff: Staffing) -> None:
         self._describe, self._staff = describe, staff

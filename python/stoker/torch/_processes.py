@@ -115,7 +115,7 @@ class Ticket:
             value.where += f", at {describe(self.row)}"
             value.reraise()
         if self.outcome == "death":
-            raise Error(f"{value} while it was making {describe(self.row)}")
+            raise Error(f"{value}, while it was making {describe(self.row)}")
         return value
 
 
@@ -193,7 +193,7 @@ class Worker:
         try:
             message = pickle.dumps((place, slot.pack(task)))
         except BaseException:
-            self._abandon("was dismissed after a task that could not be pickled,")
+            self._abandon("was dismissed after a task that could not be pickled")
             raise
         self._unsent.append((message, [slot.descriptor] * is_new))
         self.tickets.append(ticket := Ticket(place))
@@ -242,10 +242,8 @@ class Worker:
         if code >= 0:
             self._abandon(f"exited unexpectedly with exit code {code}")
             return
-        hint = ", as when memory runs out," * (-code == signal.SIGKILL)
-        self._abandon(
-            f"exited unexpectedly: it was killed by signal: {signal.strsignal(-code)}{hint}"
-        )
+        hint = " (as when memory runs out)" * (-code == signal.SIGKILL)
+        self._abandon(f"is killed by signal: {signal.strsignal(-code)}{hint}")
 
     def _abandon(self, what: str) -> None:
         self._death = f"DataLoader worker (pid {self.process.pid}) {what}"

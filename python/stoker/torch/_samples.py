@@ -44,6 +44,7 @@ class Task(NamedTuple):
         different numbers."""
         seeds = np.array(numbers or [0] * count, np.int64).view(np.uint64)
         _core.make_seeds(seeds, self.seed, self.position)
+        seeds >>= 1  # A data set may put `torch.initial_seed()` into a tensor.
         return seeds
 
 
@@ -115,7 +116,7 @@ class Samples:
                 seed(seeds[row])
                 samples.append(self.tree.parts[part].sample(index, seeds[row]))
         progress[0] = COLLATING
-        seed(seeds[0] ^ (2**64 - 1))
+        seed(seeds[0] ^ (2**63 - 1))
         return collated(samples if source.is_batched else samples[0], source.collate_fn, allocate)
 
     def _locate(self, numbers: list[int] | None) -> tuple[list[int], list[int]] | None:

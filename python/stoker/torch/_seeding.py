@@ -2,8 +2,9 @@
 
 import contextlib
 import ctypes
+import functools
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -31,19 +32,18 @@ def _pythons_state() -> NDArray[np.uint32] | None:
 
 class Seeder:
     """`random.seed` and `numpy.random.seed` take longer than a quick sample does. Both generators
-    are Mersenne Twisters, so it fills their states with random words instead."""
+    are Mersenne Twisters, so it fills their states with random words instead. NumPy's global
+    functions are given a twister of its own for that."""
 
     def __init__(self) -> None:
-        self._numpys = np.random.get_bit_generator()  # type: ignore[no-untyped-call]
+        self._numpys = np.random.MT19937(0)
         self._state = _pythons_state()
         self._seed_torch = torch.default_generator.manual_seed
         self._seed_python: Any = random.seed
-        self._seed_numpy: Any = lambda seed: np.random.seed(seed >> 32)
         if self._state is not None:
             self._seed_python = _core.Twister(self._state[1:], self._state[:1], 1).seed
-        if type(self._numpys) is np.random.MT19937:
-            state = _state_at(self._numpys.ctypes.state_address)
-            self._seed_numpy = _core.Twister(state[:_WORDS], state[_WORDS:], 2).seed
+        state = _state_at(self._numpys.ctypes.state_address)
+        self._seed_numpy = _core.Twister(state[:_WORDS], state[_WORDS:], 2).seed
 
     def seed(self, seed: int) -> None:
         self._seed_torch(seed)
@@ -59,20 +59,32 @@ class Seeder:
         self._drop_numpys_spare()
 
     def _drop_numpys_spare(self) -> None:
-        np.random.set_bit_generator(self._numpys)  # type: ignore[no-untyped-call]
+        np.random.set_bit_generator(self._numpys)  # type: ignore[attr-defined]
+
+    def _keep_python(self) -> Callable[[], object]:
+        if (state := self._state) is None:
+            return functools.partial(random.setstate, random.getstate())
+        words, spare = state.copy(), _PYTHONS.gauss_next  # type: ignore[attr-defined]
+
+        def restore() -> None:
+            state[:], _PYTHONS.gauss_next = words, spare  # type: ignore[attr-defined]
+
+        return restore
 
     @contextlib.contextmanager
     def borrowing(self) -> Iterator[None]:
         """Leaves the generators as it found them, so that the loop's own draws are not touched."""
-        numpys = np.random.get_bit_generator()  # type: ignore[no-untyped-call]
-        kept = torch.get_rng_state(), random.getstate(), np.random.get_state(legacy=False)
+        numpys = np.random.get_bit_generator()  # type: ignore[attr-defined]
+        torchs, restore_python = torch.default_generator.get_state(), self._keep_python()
+        numpys_state = np.random.get_state(legacy=False)
         try:
             yield
         finally:
-            torch.set_rng_state(kept[0])
-            random.setstate(kept[1])
-            np.random.set_bit_generator(numpys)  # type: ignore[no-untyped-call]
-            np.random.set_state(kept[2])
+            torch.default_generator.set_state(torchs)
+            restore_python()
+            np.random.set_bit_generator(numpys)  # type: ignore[attr-defined]
+            if numpys_state["has_gauss"]:
+                np.random.set_state(numpys_state)
 
 
 def seed_worker(seed: int) -> None:
