@@ -2,7 +2,6 @@
 
 import functools
 
-import tfrecord
 from install import python
 from settings import BENCH, Settings
 from training import is_installed
@@ -21,6 +20,8 @@ CASES = {
 
 def write_folder(s: Settings) -> None:
     """The photos, as a file each."""
+    import tfrecord  # It needs crc32c, which those who only read the targets may lack.
+
     images = tfrecord.LabelledImages(PHOTOS.files(s.data_dir))
     for index in range(len(images)):
         image, label = images[index]

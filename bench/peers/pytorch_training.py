@@ -17,7 +17,7 @@ from workloads import JOBS, LEARNING_RATE, MOMENTUM, WEIGHT_DECAY, Job
 Batches = Iterator[tuple[torch.Tensor, torch.Tensor]]
 
 
-class LeNet(nn.Module):  # type: ignore[misc]
+class LeNet(nn.Module):
     """As Stoker's: it pools before the ReLU, and flattens without a copy."""
 
     def __init__(self, classes: int) -> None:

@@ -1,5 +1,6 @@
 #include "stoker/pipeline/image/labelled.h"
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <utility>
@@ -8,6 +9,7 @@
 
 #include "stoker/pipeline/image/cache/image_cache.h"
 #include "stoker/pipeline/image/detail/image_field.h"
+#include "stoker/pipeline/image/detail/kinds.h"
 #include "stoker/pipeline/image/detail/labelled.h"
 #include "stoker/runtime/error.h"
 
@@ -23,12 +25,14 @@ class LabelledWriter {
         output_(recipe.output(options.channels)),
         reader_(data),
         options_(options),
-        load_(std::move(load)) {}
+        load_(std::move(load)),
+        draws_(!std::ranges::all_of(recipe.operations(), detail::is_fixed)) {}
 
   void write(const Record& record, Row& row, Context& context) {
     const LabelledImage image = load_ ? load_(record, context.identity()) : reader_.read(record);
     row.field<std::int64_t>(1)[0] = detail::checked_label(image.label, options_);
-    detail::write_image(preprocessor_, output_, image.pixels, context.random(), row, 0);
+    Random& random = draws_ ? context.random() : unused_;  // Small images notice its keying.
+    detail::write_image(preprocessor_, output_, image.pixels, random, row, 0);
   }
 
  private:
@@ -37,6 +41,8 @@ class LabelledWriter {
   detail::LabelledReader reader_;
   LabelledOptions options_;
   detail::ImageLoader load_;
+  bool draws_;
+  Random unused_{0};
 };
 
 class LabelledImages final : public detail::LabelledTransform {

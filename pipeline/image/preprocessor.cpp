@@ -44,10 +44,6 @@ std::vector<Operation> own_operations(const Recipe& recipe) {
   return operations;
 }
 
-bool is_fixed(const Operation& operation) {
-  return std::visit([]<class Step>(const Step&) { return detail::Fixed<Step>; }, operation);
-}
-
 [[noreturn]] void refuse_colours(std::string_view format) {
   throw DataError(
       fmt::format("palette_indices is set, but this {} has none. Save the mask as a PNG with a "
@@ -61,7 +57,7 @@ class Preprocessor::State {
  public:
   State(const Recipe& recipe, int channels)
       : operations_(own_operations(recipe)),
-        is_fixed_(std::ranges::all_of(operations_, is_fixed)),
+        is_fixed_(std::ranges::all_of(operations_, detail::is_fixed)),
         erased_colour_(recipe.deferred_normalize().value_or(Normalize{}).mean),
         output_(recipe.output(channels)),
         channels_(channels),

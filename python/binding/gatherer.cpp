@@ -4,13 +4,13 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
 #include "stoker/python/binding/decoder.h"
@@ -51,9 +51,9 @@ class Gatherer {
     return to_numpy(Array(DType::uint8, {rows, row_bytes}, pool_.acquire(size)));
   }
 
-  // Row i is `sources[i]` of the decoder number `parts[i]`.
-  void submit(const std::vector<std::size_t>& parts, const nb::list& sources, const Seeds& seeds,
-              nb::handle destination) {
+  // Row i is `sources[i]` of the decoder number `parts[i]`. Returns the batch's number.
+  std::uint64_t submit(const std::vector<std::size_t>& parts, const nb::list& sources,
+                       const Seeds& seeds, nb::handle destination) {
     const auto bytes = nb::cast<Bytes>(destination, false);
     if (sources.size() != parts.size() || seeds.size() != parts.size() ||
         bytes.shape(0) != parts.size())
@@ -66,19 +66,28 @@ class Gatherer {
     }
     batches_.push_back({std::move(rows), nb::borrow(destination)});
     push_runs(batches_.back());
+    return taken_ + batches_.size() - 1;
   }
 
-  // Waits for the oldest batch, and returns whether it is whole, with no row declined. Signals
-  // interrupt it, and lose nothing. It returns nothing after `seconds`.
-  std::optional<bool> take(double seconds) {
-    if (!stream_ || batches_.empty()) throw Error("no batch is being made");
+  // Waits until that batch is made, or for `seconds`. Signals interrupt it, and lose nothing.
+  bool wait(std::uint64_t number, double seconds) {
+    if (number < taken_ || number - taken_ >= batches_.size())
+      throw Error("no such batch is being made");
     const auto deadline = detail::deadline_after(std::chrono::duration<double>(seconds));
-    while (!wait_briefly(batches_.front())) {
-      check_signals();
-      if (std::chrono::steady_clock::now() >= deadline) return std::nullopt;
+    for (std::size_t i = 0; i <= number - taken_; ++i) {
+      while (!wait_briefly(batches_[i])) {
+        check_signals();
+        if (std::chrono::steady_clock::now() >= deadline) return false;
+      }
     }
-    const bool is_whole = std::ranges::none_of(batches_.front().rows, &Row::is_declined);
-    batches_.pop_front();
+    return true;
+  }
+
+  // Lets go of that batch and of those before it. Returns whether none of its rows was declined.
+  bool take(std::uint64_t number) {
+    wait(number, std::numeric_limits<double>::infinity());
+    const bool is_whole = std::ranges::none_of(batches_[number - taken_].rows, &Row::is_declined);
+    for (; taken_ <= number; ++taken_) batches_.pop_front();
     return is_whole;
   }
 
@@ -141,7 +150,7 @@ class Gatherer {
     constexpr auto between_signals = std::chrono::milliseconds(50);
     const auto until = std::chrono::steady_clock::now() + between_signals;
     while (batch.runs > 0 && std::chrono::steady_clock::now() < until) {
-      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): `take` has checked it.
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it has no batch once it is closed.
       if (stream_->next_for_about(between_signals).value) --batch.runs;
     }
     return batch.runs == 0;
@@ -150,6 +159,7 @@ class Gatherer {
   nb::list decoders_;
   BufferPool pool_{{.max_idle_bytes = detail::default_memory_budget()}};
   std::deque<Pending> batches_;
+  std::uint64_t taken_ = 0;
   LiveQueue<Run> runs_{{.capacity = unlimited}};
   std::optional<Stream<Run>> stream_;
 };
@@ -161,6 +171,7 @@ void bind_gatherer(nb::module_& module) {
       .def(nb::init<nb::list, int, int>())
       .def("allocate", &Gatherer::allocate)
       .def("submit", &Gatherer::submit)
+      .def("wait", &Gatherer::wait)
       .def("take", &Gatherer::take)
       .def("close", &Gatherer::close);
   module.def("usable_cores", usable_cores);

@@ -87,7 +87,7 @@ std::string Running::save(std::size_t unused) const {
     return std::visit([&](const auto& typed) { return typed.save(unread); }, *stream_);
   }
   if (last_position_.empty()) throw ConfigError(why_no_position_);
-  return last_position_;
+  return unused > 0 && !position_before_last_.empty() ? position_before_last_ : last_position_;
 }
 
 std::string Running::statistics() const {
@@ -103,6 +103,7 @@ void Running::close() {
   last_statistics_ = statistics();
   try {
     last_position_ = save(0);
+    if (!ended_ && !failed_) position_before_last_ = save(1);
   } catch (const ConfigError& error) {
     why_no_position_ = error.what();
   }

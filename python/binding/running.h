@@ -40,7 +40,7 @@ class Running {
   /// When `next` last returned, on a clock that all pipelines share. 0 if it never has.
   std::int64_t last_used() const noexcept { return last_used_; }
 
-  /// While it is open, it can count the last `unused` elements as not delivered.
+  /// Counts the last `unused` elements as not delivered: once it is closed, at most one.
   std::string save(std::size_t unused) const;
   std::string statistics() const;
   void close();
@@ -57,6 +57,7 @@ class Running {
   std::int64_t last_used_ = 0;
   std::uint32_t forks_;
   std::string last_position_;
+  std::string position_before_last_;
   std::string why_no_position_;
   std::string last_statistics_;
   bool ended_ = false;

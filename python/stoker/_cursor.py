@@ -1,10 +1,12 @@
 """Which epoch a loader or a flow is in, and where in it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from stoker import _core
+from stoker._frameworks import Reading
 
 # Epoch e runs under the seed plus e times this, so that no two small seeds share an epoch. Saved
 # states depend on it.
@@ -30,6 +32,8 @@ class Place:
     """How many the run has given this worker, if that is known."""
     task: int | None = None
     """The worker whose position it is, where each has its own."""
+    batches: int = 0
+    """How many the loop has given, for a framework that counts them."""
 
     @staticmethod
     def start_of(epoch: int) -> "Place":
@@ -54,17 +58,19 @@ class _Loop:
     start: Place
     running: _core.Running
     batch_rows: int
+    read_ahead: int
 
     @property
     def counts(self) -> bool:
-        return self.running.handed > 1 or self.running.ended
+        return self.running.handed > 1 + self.read_ahead or self.running.ended
 
     def place(self, unused: int = 0) -> Place:
         running, start = self.running, self.start
-        unused = min(unused, running.handed) if running.is_open else 0
-        given = (running.handed - unused) * self.batch_rows
-        rows = None if start.rows is None else start.rows + given
-        return replace(start, position=running.save(unused), rows=rows)
+        used = max(running.handed - unused, 0)
+        rows = None if start.rows is None else start.rows + used * self.batch_rows
+        return replace(
+            start, position=running.save(unused), rows=rows, batches=start.batches + used
+        )
 
 
 class Cursor:
@@ -82,6 +88,7 @@ class Cursor:
         """How often the user has chosen another place."""
         self._place = place or Place()
         self._is_set = is_set
+        self._holds = False
         self._epoch_start: Place | None = None
         self._loops: list[_Loop] = []
 
@@ -91,7 +98,7 @@ class Cursor:
     def _after(self, epoch: int, stop: Callable[[], Place]) -> Place:
         if self.carry is None or (place := stop()).position is None:
             return Place.start_of(epoch)
-        return replace(self.carry(place), epoch=epoch)
+        return replace(self.carry(place), epoch=epoch, batches=0)
 
     def next_place(self) -> Place:
         loop = self._last(lambda one: one.counts)
@@ -101,40 +108,50 @@ class Cursor:
             return self._epoch_start or Place.start_of(loop.start.epoch)
         return self._after(loop.start.epoch + 1, loop.place)
 
-    def begin(self, place: Place, running: _core.Running, batch_rows: int = 1) -> None:
+    def begin(
+        self, place: Place, running: _core.Running, batch_rows: int = 1, read_ahead: int = 0
+    ) -> None:
         counted = self._last(lambda one: one.counts)
         self._loops = [one for one in self._loops if one is counted or one.running.is_open]
-        self._loops.append(_Loop(place, running, batch_rows))
+        self._loops.append(_Loop(place, running, batch_rows, read_ahead))
         self.latest = running
 
-    def move_to(self, place: Place) -> None:
+    def move_to(self, place: Place, holds: bool = False) -> None:
+        """With `holds`, the next `set_epoch` leaves it there."""
+        self._holds = holds
         self._place, self._epoch_start, self._loops = place, None, []
         self.moves += 1
 
     def set_epoch(self, epoch: int) -> None:
         loop = self._last(lambda one: one.counts)
         now = self._place if loop is None else loop.start
-        if epoch != now.epoch:
+        if epoch != now.epoch and not self._holds:
             stop = (lambda: now) if loop is None else loop.place
             start = self._after(epoch, stop) if epoch > now.epoch else Place.start_of(epoch)
             self.move_to(start)
             self._epoch_start = start
-        self._is_set = True
+        self._is_set, self._holds = True, False
 
-    def saved(self, unused: int = 0) -> Place:
-        """`unused` is the number of batches that a framework has read ahead."""
+    def skip_to(self, epoch: int) -> None:
+        """Moves on to that epoch if it lies ahead, and lets the loops go on from there."""
+        if epoch > self.next_place().epoch:
+            is_set = self._is_set
+            self.set_epoch(epoch)
+            self._is_set = is_set
+
+    def saved(self, reading: Reading) -> Place:
         loop = self._last(
             lambda one: one.counts or (one.running.is_open and one.running.handed > 0)
         )
         if loop is None:
             return self._place
-        start = loop.start
         if not loop.running.ended:
-            return loop.place(unused)
-        following = self._after(start.epoch + 1, loop.place)
-        # What reads ahead does so before it sets the next epoch.
-        stays = self._is_set and following.position is None and unused == 0
-        return Place.start_of(start.epoch) if stays else following
+            place = loop.place(reading.unused)
+            if place.batches < (reading.last_batch or math.inf):
+                return place
+        following = self._after(loop.start.epoch + 1, loop.place)
+        stays = self._is_set and following.position is None and reading == Reading()
+        return Place.start_of(loop.start.epoch) if stays else following
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Cursor, (self.saved(), self._is_set)
+        return Cursor, (self.saved(Reading()), self._is_set)

@@ -190,17 +190,19 @@ class Flow(Generic[T]):
         """Chooses the order and the random numbers of the loops that follow."""
         self._cursor.set_epoch(whole("the epoch", epoch))
 
-    def _loop(self, plan: Plan) -> Stream[Any]:
-        """`plan` is this flow's, perhaps with more stages."""
+    def _loop(self, plan: Plan, read_ahead: int = 0) -> Stream[Any]:
+        """`plan` is this flow's, perhaps with more stages. A peek may `read_ahead`."""
         try:
             place = self._cursor.next_place()
         except ConfigError:  # What cannot save its position cannot go on from it.
             self._cursor.carry = None
             place = self._cursor.next_place()
         stream = _run(plan, place)
-        self._cursor.begin(place, stream._running)
+        self._cursor.begin(place, stream._running, read_ahead=read_ahead)
         moves = self._cursor.moves
-        stream._renewal = lambda: None if self._cursor.moves == moves else self._loop(plan)
+        stream._renewal = lambda: (
+            None if self._cursor.moves == moves else self._loop(plan, read_ahead)
+        )
         return stream
 
 

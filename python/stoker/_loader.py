@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Generic, Self, TypeVar, Unpack
 
-from stoker import _core, _lightning, _workers
+from stoker import _core, _frameworks, _workers
 from stoker._arguments import Paths, here, whole
 from stoker._cursor import Cursor, Place, unchanged, with_longer_mix
 from stoker._errors import ConfigError, DataError, StateMismatch
@@ -178,7 +178,8 @@ class BaseLoader(Generic[T]):
 
         Any worker's serves all, with any batch size and number of workers.
         """
-        place = self._cursor.saved(_lightning.reading_of(self).unused)
+        reading = _frameworks.reading_of(self)
+        place = self._cursor.saved(reading)
         state = {
             "version": _STATE_VERSION,
             "seed": self._facts["seed"],
@@ -189,6 +190,8 @@ class BaseLoader(Generic[T]):
             state |= {"origin": place.origin, "mixed_before": place.mixed_before}
         if place.task is not None and place.position is not None and place.rows is not None:
             state |= {"task": place.task, "rows": place.rows}
+        if reading.last_batch is not None and place.batches > 0:
+            state["batches"] = place.batches
         return state | self._holdout()
 
     def _holdout(self) -> dict[str, Any]:
@@ -223,7 +226,7 @@ class BaseLoader(Generic[T]):
             )
         self._check_holdout(state)
         self._current_worker(for_now=True)
-        names = ("epoch", "origin", "mixed_before", "rows", "task")
+        names = ("epoch", "origin", "mixed_before", "rows", "task", "batches")
         numbers = {key: whole(f"the state's {key}", state[key]) for key in names if key in state}
         place = Place(
             numbers["epoch"],
@@ -232,12 +235,13 @@ class BaseLoader(Generic[T]):
             numbers.get("mixed_before", 0),
             0 if state["position"] is None else numbers.get("rows"),
             numbers.get("task"),
+            numbers.get("batches", 0),
         )
         # A state that does not fit is refused here, not in the loop, unless the number of workers
         # that it needs is yet to be found.
         if place.position is not None and (place.task is None or self._facts["own_files"]):
             self._native_plan(place).build(place).start(place.position, None).close()
-        self._cursor.move_to(place)
+        self._cursor.move_to(place, holds=place.batches > 0 and _frameworks.is_lightning())
 
     def statistics(self) -> dict[str, Any]:
         """`Stream.statistics` of the latest loop, and the counts of the `cache` if there is one."""

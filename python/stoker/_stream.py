@@ -118,7 +118,7 @@ class Stream(Generic[T]):
         """A loop starts its pipeline at once, but has the epoch that is set at its first batch."""
         renewal, self._renewal = self._renewal, None
         if renewal is not None and self._running.is_open and (fresh := renewal()) is not None:
-            fresh._renewal, fresh._convert = None, fresh._convert or self._convert
+            fresh._renewal = None
             self.__dict__, fresh.__dict__ = fresh.__dict__, self.__dict__
             fresh.close()
 

@@ -44,6 +44,35 @@ class Stateful:
         self.turn = state["turn"]
 
 
+class Positioned:
+    """Its state is its position, as torchdata would have it."""
+
+    given = start = 0
+
+    def __iter__(self):
+        self.given, self.start = self.start, 0
+        while self.given < 14:
+            self.given += 1
+            yield self.given
+
+    def state_dict(self):
+        return {"given": self.given}
+
+    def load_state_dict(self, state):
+        self.start = state["given"]
+
+
+class CountsEpochs:
+    epoch = 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        self.epoch += 1
+        return iter(np.random.default_rng(self.epoch).permutation(14))
+
+
 class Shuffling(data.IterableDataset):
     def __iter__(self):
         return iter(np.random.permutation(9))
@@ -55,6 +84,8 @@ LOADERS = {
     "lazy": lambda **more: DataLoader(Draws(), 4, sampler=Lazy(), **more),
     "own": lambda **more: DataLoader(Draws(), 4, sampler=OwnGenerator(), **more),
     "stateful": lambda **more: DataLoader(Draws(), 4, sampler=Stateful(), **more),
+    "positioned": lambda **more: DataLoader(Draws(), 4, sampler=Positioned(), **more),
+    "counts": lambda **more: DataLoader(Draws(), 4, sampler=CountsEpochs(), **more),
     "iterable": lambda **more: DataLoader(Shuffling(), 4, **more),
     "flow": lambda **more: DataLoader(stoker.from_values(range(14)).shuffle(seed=3), 4, **more),
 }
@@ -95,6 +126,19 @@ def test_a_script_that_restores_the_global_generator_may_draw_from_it():
         torch.set_rng_state(generator)
         rest = [(batch, torch.rand(1))[0] for _ in range(epoch, 3) for batch in resumed]
         assert_same(rest, seen[done:])
+
+
+def test_an_iterable_dataset_resumes_though_the_loop_draws_from_its_generator():
+    class Buffered(data.IterableDataset):
+        def __iter__(self):
+            waiting = list(range(20))
+            return (waiting.pop(torch.randint(len(waiting), ())) for _ in range(20))
+
+    loader = DataLoader(Buffered(), 2)
+    batches = iter(loader)
+    before = [(batch, torch.rand(3))[0] for batch in itertools.islice(batches, 4)]
+    rest = list(resumed_from(loader.state_dict(), DataLoader(Buffered(), 2)))
+    assert sorted(torch.cat(before + rest).tolist()) == list(range(20))
 
 
 def test_a_state_suits_another_number_of_workers_and_can_be_saved_again():
@@ -156,7 +200,7 @@ def test_another_epoch_drops_a_loaded_position():
         assert len(list(batches)) == count
 
 
-@pytest.mark.parametrize("kind", ["shuffle", "generator", "flow"])
+@pytest.mark.parametrize("kind", ["shuffle", "generator", "counts", "flow"])
 def test_a_peek_disturbs_no_position(kind):
     loader = LOADERS[kind]()
     batches = iter(loader)

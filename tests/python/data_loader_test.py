@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import functools
 import pickle
 import random
 
@@ -159,6 +160,61 @@ def test_a_samplers_error_comes_after_the_batches_before_it():
 def test_an_index_beyond_the_data_is_pytorchs_error():
     with pytest.raises(IndexError, match="index 23 is out of bounds"):
         list(DataLoader(TENSORS, 2, sampler=[0, 23]))
+
+
+def test_a_batch_sampler_that_is_its_own_iterator_is_started_once():
+    class Restarts:
+        def __iter__(self):
+            self.batches = iter([[0, 1], [2]])
+            return self
+
+        def __next__(self):
+            return next(self.batches)
+
+    loader = DataLoader(range(3), batch_sampler=Restarts())
+    assert [batch.tolist() for batch in loader] == [[0, 1], [2]]
+
+
+def test_a_tensor_of_one_index_is_no_number():
+    options = {"batch_size": None, "sampler": torch.arange(9).split(4)}
+    assert_same(list(DataLoader(TENSORS, **options)), list(data.DataLoader(TENSORS, **options)))
+
+
+def test_a_method_that_only_has_pytorchs_name_is_called():
+    class Negated(data.TensorDataset):
+        @functools.wraps(data.TensorDataset.__getitem__)
+        def __getitem__(self, index):
+            return -index
+
+    assert next(iter(DataLoader(Negated(torch.zeros(3)), 3))).tolist() == [0, -1, -2]
+
+
+def test_an_interrupt_in_a_sample_loses_nothing_and_one_in_the_sampler_is_not_passed_over():
+    interrupts = [KeyboardInterrupt]
+
+    class Interrupted(Draws):
+        def __getitem__(self, index):
+            if interrupts:
+                raise interrupts.pop()
+            return index
+
+    def indices():
+        yield 5
+        raise KeyboardInterrupt
+
+    batches = iter(DataLoader(Interrupted(), sampler=indices()))
+    with pytest.raises(KeyboardInterrupt):
+        next(batches)
+    assert next(batches).item() == 5
+    with pytest.raises(KeyboardInterrupt):
+        next(batches)
+    with pytest.raises(stoker.Error, match="was interrupted"):
+        next(batches)
+
+
+def test_samples_are_decoded_straight_into_a_loaders_batches(numbers):
+    samples = stoker.read(numbers).map(stoker.image.lenet())
+    assert [len(batch["label"]) for batch in DataLoader(samples, 20)] == [20, 20, 10]
 
 
 def test_a_flow_is_batched_and_collated_and_each_loop_is_an_epoch():

@@ -1,5 +1,7 @@
 """A DataLoader's worker processes."""
 
+import contextlib
+import gc
 import multiprocessing
 import os
 import resource
@@ -122,6 +124,18 @@ def test_a_worker_that_dies_is_an_error_that_names_the_record(die, how):
     assert [next(batches).tolist() for _ in range(2)] == [[0, 1], [2, 3]]
     with pytest.raises(RuntimeError, match=f"DataLoader worker.*{how}.*record 5"):
         next(batches)
+
+
+def test_an_error_keeps_no_worker_until_the_next_collection():
+    pids = []
+    gc.disable()
+    try:
+        with contextlib.suppress(ZeroDivisionError):
+            for pid in DataLoader(Calls(lambda n: os.getpid() // (1 - n)), num_workers=1):
+                pids.append(pid.item())
+        eventually(lambda: not is_running(pids[0]))
+    finally:
+        gc.enable()
 
 
 def test_a_result_that_cannot_be_pickled_is_an_error():

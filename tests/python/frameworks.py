@@ -34,7 +34,7 @@ class Model(lightning.LightningModule):
     def __init__(self):
         super().__init__()
         self.layer = torch.nn.Linear(48, 3)
-        self.seen = {"fit": [], "validate": []}
+        self.seen = {"fit": [], "validate": [], "predict": []}
 
     def forward(self, image, label):
         logits = self.layer(image.flatten(1))
@@ -51,6 +51,9 @@ class Model(lightning.LightningModule):
 
     def validation_step(self, batch):
         self.step("validate", batch)
+
+    def predict_step(self, batch):
+        self.step("predict", batch)
 
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), 0.1)
@@ -91,6 +94,7 @@ def fit(*data, name="", devices=2, ckpt_path=None, **options):
     trainer.fit(model, *data, ckpt_path=ckpt_path and OUTPUT / ckpt_path)
     if len(data) == 2:
         trainer.validate(model, data[1], verbose=False)
+        trainer.predict(model, data[1], return_predictions=False)
     return model.seen | {"weight": model.layer.weight.detach()}
 
 
@@ -100,10 +104,17 @@ def resumes(name, make, has_epochs=False, **options):
     name += str(RANK) * (options.get("devices") == 1)
     whole = fit(make(), name=name, **options)["fit"]
     steps = len(whole) // 3
-    saved = {f"step={steps + 1}": steps + 1, f"step={2 * steps}": 2 * steps}
+    saved = {f"step={done}": done for done in (steps + 1, 2 * steps - 1, 2 * steps)}
     saved |= {"epoch=1": 2 * steps} if has_epochs else {}
     rests = [fit(make(), ckpt_path=f"{name}/{file}.ckpt", **options)["fit"] for file in saved]
     return rests, [whole[done:] for done in saved.values()]
+
+
+def resumes_after_max_steps(name, make):
+    """Lightning then goes on within the epoch, but sets the number of the next."""
+    whole = fit(make())["fit"]
+    fit(make(), name=name, max_steps=2)
+    return fit(make(), ckpt_path=f"{name}/epoch=0.ckpt", max_steps=3)["fit"], whole[2:3]
 
 
 def with_lightning(kind):
@@ -146,6 +157,22 @@ def with_accelerate(kind):
     assert isinstance(rest, stoker.torch.DataLoader) == (kind is stoker.torch.DataLoader)
     gathered = torch.cat([accelerator.gather_for_metrics(image) for image, _ in held_out])
     return {"epochs": epochs, "rest": steps(rest), "gathered": gathered}
+
+
+def resumes_prepared():
+    """From within the second epoch, and after a peek."""
+    config = accelerate.DataLoaderConfiguration(use_seedable_sampler=True)
+    accelerator = accelerate.Accelerator(cpu=True, dataloader_config=config)
+    first, second = (
+        accelerator.prepare(stoker.torch.DataLoader(folder(transforms.RandomCrop), 1, True))
+        for _ in range(2)
+    )
+    list(first)
+    batches = iter(first)
+    next(batches), next(batches)
+    second.load_state_dict(first.state_dict())
+    next(iter(second))
+    return list(second), list(batches)
 
 
 def as_inputs(samples):
@@ -208,7 +235,11 @@ def main():
         "one device": resumes("b", random_crops, devices=1, limit_train_batches=4),
         "Loader": resumes("c", own, has_epochs=True),
         "flow": resumes("d", flow),
+        "limited flow": resumes("e", flow, limit_train_batches=2),
+        "DataLoader at max_steps": resumes_after_max_steps("f", random_crops),
+        "Loader at max_steps": resumes_after_max_steps("g", own),
     }
+    results["resumes"]["prepared"] = resumes_prepared()
     for run in (with_lightning, with_accelerate, with_transformers):
         results[run.__name__] = {name: run(kind) for name, kind in KINDS.items()}
     torch.save(results, OUTPUT / f"{RANK}.pt")

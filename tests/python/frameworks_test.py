@@ -47,11 +47,10 @@ def test_transformers_resumes(ranks):
     assert_same(ours["rest"]["seen"], ours["whole"]["seen"][4:])
 
 
-@pytest.mark.parametrize("loader", ["DataLoader", "one device", "Loader", "flow"])
-def test_lightning_resumes_with_the_very_batches_that_were_to_come(ranks, loader):
+def test_a_resumed_run_gets_the_very_batches_that_were_to_come(ranks):
     for results in ranks:
-        found, expected = results["resumes"][loader]
-        assert all(expected)
+        found, expected = ({key: two[i] for key, two in results["resumes"].items()} for i in (0, 1))
+        assert all(len(rest) > 0 for rests in expected.values() for rest in [rests, *rests])
         assert_same(found, expected)
 
 

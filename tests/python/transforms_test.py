@@ -33,6 +33,7 @@ FIXED = {
     "v2": ([v2.ToImage(), v2.Resize(32), v2.CenterCrop(28), FLOATS, v2.ToPureTensor()], LEVEL),
     "floats first": ([v1.ToTensor(), v1.Resize((20, 30)), v1.Normalize(0.5, 1)], LEVEL),
     "bicubic": ([v2.Resize((20, 30), BICUBIC), v2.PILToTensor()], 1),
+    "bicubic bytes": ([v2.ToImage(), v2.Resize((20, 30), BICUBIC)], 1),
     "nearest": ([v1.Resize([20, 30], NEAREST), v1.PILToTensor()], 0),
     "small pictures": ([v1.CenterCrop((61, 55)), v1.PILToTensor()], 0),
     "flip": ([v2.Pad(3), v2.RandomHorizontalFlip(1), v2.CenterCrop(50), v2.ToImage()], 0),
@@ -100,6 +101,8 @@ def test_mnist_cifar_and_their_subsets_are_native(tmp_path):
         ([v1.CenterCrop(30), v1.Grayscale(), v1.ToTensor()], "Grayscale"),
         ([v1.CenterCrop(30), v1.Pad(2, padding_mode="reflect"), v1.ToTensor()], "Pad"),
         ([v1.CenterCrop(30), v1.ToTensor(), v1.Resize(9, antialias=False)], "Resize"),
+        ([v1.PILToTensor(), v1.Resize((9, 9), BICUBIC)], "Resize"),
+        ([v2.ToImage(), v2.Resize((21, 21), v1.InterpolationMode.NEAREST_EXACT)], "Resize"),
         ([v1.ToTensor(), v1.Normalize(MEAN, STD), v1.CenterCrop(80)], "CenterCrop"),
         ([v2.CenterCrop(30), v2.ToImage(), v2.ToDtype(torch.float32)], "ToDtype"),
         ([type("Mine", (v1.CenterCrop,), {})(30), v1.ToTensor()], "Mine"),
@@ -216,7 +219,7 @@ def test_a_loader_leaves_the_dividing_to_a_distributed_sampler(pictures, monkeyp
     monkeypatch.setenv("RANK", "1")
     sampler, twin = (data.DistributedSampler(range(12), 2, 1) for _ in range(2))
     loader = stoker.torch.Loader(pictures, 4, sampler=sampler, image_size=8, origins=True)
-    for epoch in (3, 1):
+    for epoch in (0, 0, 3, 1):
         sampler.set_epoch(epoch)
         twin.set_epoch(epoch)
         assert [file for batch in loader for file in batch["file"].tolist()] == list(twin)

@@ -24,4 +24,8 @@ template <class T>
 concept Fixed = OneOf<T, CenterCrop, CentralFraction, CropOrPad, Pad, Resize, ShrinkToFit, Clamp,
                       Grayscale, Normalize, Standardize>;
 
+inline bool is_fixed(const Operation& operation) {
+  return std::visit([]<class Step>(const Step&) { return Fixed<Step>; }, operation);
+}
+
 }  // namespace stoker::image::detail

@@ -72,15 +72,17 @@ void Renderer::resample_in_two_steps(const View& pixels, Size halfway, const Can
 }
 
 View Renderer::read(Source& source, const Region& region) {
-  const View view = source.read(region, channels_);
-  if (view.channels == channels_) return view;
-  std::uint8_t* const pixels = converted_.room_for(area(view.size) * channels_);
-  const View converted = View::dense(pixels, view.size, channels_);
-  for (int y = 0; y < view.size.height; ++y) {
-    convert_row(view.row(y), view.channels, pixels + (y * converted.stride), channels_,
-                view.size.width);
+  View view = source.read(region, channels_);
+  if (view.channels != channels_) {
+    std::uint8_t* const pixels = converted_.room_for(area(view.size) * channels_);
+    const View converted = View::dense(pixels, view.size, channels_);
+    for (int y = 0; y < view.size.height; ++y) {
+      convert_row(view.row(y), view.channels, pixels + (y * converted.stride), channels_,
+                  view.size.width);
+    }
+    view = converted;
   }
-  return converted;
+  return view;  // With one return it is not copied, which would stall on small images.
 }
 
 }  // namespace stoker::image::detail

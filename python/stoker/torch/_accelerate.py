@@ -37,6 +37,11 @@ def keep_class(loader: Any, kind: type) -> None:
     loader.timeout.kind = kind
 
 
+def read_ahead(loader: Any) -> int:
+    """A prepared loader takes one batch more than its loop has had."""
+    return int(isinstance(loader.timeout, _Marked))
+
+
 def without_skipping(batch_sampler: Any) -> tuple[Any, int]:
     """Takes off what `skip_first_batches` has put around it, and returns how many that skips. A
     sample's random numbers follow from its place in the whole epoch."""

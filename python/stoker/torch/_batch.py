@@ -26,6 +26,11 @@ class Batch(tuple[Any, ...]):
             raise KeyError(f"the batch has no field {key!r}, only {', '.join(self.fields)}")
         return super().__getitem__(self.fields.index(key))
 
+    def __getattr__(self, name: str) -> Any:
+        if name not in self.fields:
+            raise AttributeError(f"the batch has no field {name!r}, only {', '.join(self.fields)}")
+        return self[name]
+
     def __contains__(self, key: object) -> bool:
         return key in self.fields if isinstance(key, str) else super().__contains__(key)
 

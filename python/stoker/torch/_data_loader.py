@@ -11,12 +11,12 @@ import torch
 from torch.utils.data import IterableDataset, IterDataPipe, MapDataPipe
 from torch.utils.data._utils.pin_memory import pin_memory as pinned
 
-from stoker import _lightning
-from stoker._flow import Flow
+from stoker import _flow, _frameworks
+from stoker._errors import ConfigError
 from stoker.torch import _accelerate
 from stoker.torch._flows import FlowDataset
 from stoker.torch._history import Beginning, History
-from stoker.torch._loop import Iterated, Loop, Made, counted, orders_of
+from stoker.torch._loop import Iterated, Loop, Made, Progress, counted, orders_of
 from stoker.torch._makers import InProcess, InWorkers, Staffing, native_maker, whole_batches
 from stoker.torch._order import Samplers
 from stoker.torch._processes import Hiring, Worker
@@ -60,8 +60,16 @@ class DataLoader(torch.utils.data.DataLoader[T]):
         pin_memory_device: str = "",
         in_order: bool = True,
     ) -> None:
-        if isinstance(dataset, Flow):
-            dataset, shuffle = FlowDataset(dataset.shuffle() if shuffle else dataset), None
+        if isinstance(dataset, _flow.Samples):
+            if shuffle or collate_fn is not None:
+                raise ConfigError(
+                    "these samples are decoded straight into their batch. Shuffle the records "
+                    "before their map, and in place of a collate_fn, map the flow of batches."
+                )
+            dataset = dataset.batch(batch_size or 1, drop_remainder=drop_last)
+            batch_size, drop_last = None, False
+        if isinstance(dataset, _flow.Flow):
+            dataset, shuffle = FlowDataset(dataset, bool(shuffle), generator), None
             # It has threads of its own, and each worker of a framework's would read all of it.
             num_workers, persistent_workers = 0, False
             timeout, prefetch_factor, multiprocessing_context = 0, None, None
@@ -85,8 +93,6 @@ class DataLoader(torch.utils.data.DataLoader[T]):
             in_order=in_order,
         )
         self.__setstate__({})
-        if isinstance(dataset, FlowDataset):  # It is where Lightning and scripts set the epoch.
-            self.sampler.set_epoch = dataset.set_epoch
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has neither the workers nor the position."""
@@ -102,13 +108,14 @@ class DataLoader(torch.utils.data.DataLoader[T]):
         )
 
     def __iter__(self) -> Any:
+        pins, read_ahead = self._pins(), _accelerate.read_ahead(self)
         if isinstance(self.dataset, FlowDataset):
-            return self.dataset.batches(
-                self.batch_size, self.drop_last, self.collate_fn, self._pins()
-            )
-        beginning = self._history.begin(self._samplers(), self.generator, not self._is_data_pipe)
-        start = functools.partial(self._start, beginning, self._pins())
-        return Loop(beginning.progress, start, self.__len__)
+            size, drop_last = self.batch_size, self.drop_last
+            return self.dataset.batches(size, drop_last, self.collate_fn, pins, read_ahead)
+        progress = Progress(most_peeked=1 + read_ahead)
+        beginning = Beginning(self._samplers(), progress)
+        self._history.begin(beginning, draws_seed=not self._is_data_pipe)
+        return Loop(progress, functools.partial(self._start, beginning, pins), self.__len__)
 
     def explain(self) -> str:
         """Says what runs natively and what in Python, and what would make it faster."""
@@ -131,17 +138,18 @@ class DataLoader(torch.utils.data.DataLoader[T]):
 
         Any rank's serves all. For a map-style data set it suits any number of workers.
         """
-        reading = _lightning.reading_of(self)
+        reading = _frameworks.reading_of(self)
         if isinstance(self.dataset, FlowDataset):
-            return self.dataset.save(reading.unused)
+            return self.dataset.save(reading)
         return self._history.save(self._samplers, self._shape, reading)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next loop go on from there, unless the sampler is given another epoch."""
         if isinstance(self.dataset, FlowDataset):
             self.dataset.load(state)
-        else:
-            self._history.load(state, self._samplers(), self._shape())
+            return
+        self._history.load(state, self._samplers(), self._shape(), _frameworks.is_lightning())
+        _frameworks.tell_accelerate(state["epochs"])
 
     def __getattr__(self, name: str) -> Any:
         if name == "_is_accelerate_prepared":  # It is the first thing that accelerate asks.
@@ -210,9 +218,9 @@ class DataLoader(torch.utils.data.DataLoader[T]):
         return InWorkers(describe, pins, staff)
 
     def _start(self, beginning: Beginning, pins: bool) -> Iterator[Any]:
-        beginning.settle(self._shape())
+        self._history.settle(beginning, self._shape())
         if self._is_data_pipe:
-            return counted(beginning.watch(super().__iter__), beginning.progress)
+            return counted(self._history.watch(beginning, super().__iter__), beginning.progress)
         if self._is_iterable:
             return self._start_iterable(beginning, pins)
         progress = beginning.progress
@@ -222,13 +230,15 @@ class DataLoader(torch.utils.data.DataLoader[T]):
         maker = native_maker(samples, pins, max(self.prefetch_factor or 2, 2), self.timeout)
         if maker is None and self.num_workers > 0:
             maker = self._in_workers(beginning.seed, pins, Samples, samples.describe)
-        batches = beginning.watch(lambda: iter(sampler))
+        batches = self._history.watch(beginning, lambda: iter(sampler))
         orders = orders_of(batches, beginning.seed, self._auto_collation, progress, beginning.mark)
         return Made(maker or InProcess(samples, pins), orders, progress)
 
     def _start_iterable(self, beginning: Beginning, pins: bool) -> Iterator[Any]:
         if self.num_workers == 0:
-            batches = beginning.watch(lambda: batches_of(self._source(), iter(self._index_sampler)))
+            batches = self._history.watch(
+                beginning, lambda: batches_of(self._source(), iter(self._index_sampler))
+            )
             rest = counted(batches, beginning.progress)
             return map(pinned, rest) if pins else rest
         maker = self._in_workers(beginning.seed, pins, Iterations, lambda *_: "its next batch")

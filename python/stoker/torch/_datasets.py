@@ -23,6 +23,8 @@ _CONCAT = "torch.utils.data.dataset.ConcatDataset"
 
 
 def _origin(function: object) -> str:
+    if hasattr(function, "__wrapped__"):  # It has only borrowed its name.
+        return ""
     return f"{getattr(function, '__module__', '')}.{getattr(function, '__qualname__', '')}"
 
 

@@ -1,5 +1,6 @@
 """A flow as a DataLoader's data set."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -10,44 +11,54 @@ from stoker._arguments import whole
 from stoker._cursor import Place
 from stoker._errors import ConfigError
 from stoker._flow import Flow
-from stoker._stream import Stream
+from stoker._frameworks import Reading
 from stoker.torch._history import FORMAT, VERSION, check_format
 
 _NUMBERS = ("epoch", "origin", "mixed_before")
 
 
 class FlowDataset(torch.utils.data.IterableDataset[Any]):
-    """It keeps the epoch and the position, so they last when a framework makes the loader anew."""
+    """The flow keeps the epoch and the position, so they last when a framework makes the loader
+    anew."""
 
-    def __init__(self, flow: Flow[Any]) -> None:
+    def __init__(self, flow: Flow[Any], shuffles: bool, generator: torch.Generator | None) -> None:
         self.flow = flow
+        seed = None if generator is None else generator.initial_seed()
+        self._elements = flow.shuffle(seed=seed) if shuffles else flow
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.flow)
+        return self.flow._loop(self._elements._plan)
 
     def set_epoch(self, epoch: int) -> None:
-        self.flow.set_epoch(epoch)
+        """For accelerate, which does not count a loop that was left early."""
+        self.flow._cursor.skip_to(epoch)
 
     def batches(
-        self, size: int | None, drop_last: bool, collate_fn: Callable[[Any], Any], pins: bool
-    ) -> Stream[Any]:
-        flow = self.flow
-        whole_flow = (
-            flow if size is None else flow.batch(size, drop_remainder=drop_last, collate=list)
-        )
-        stream = flow._loop(whole_flow._plan)
-        stream._convert = (lambda x: pin_memory(collate_fn(x))) if pins else collate_fn
-        return stream
+        self,
+        size: int | None,
+        drop_last: bool,
+        collate_fn: Callable[[Any], Any],
+        pins: bool,
+        read_ahead: int,
+    ) -> Iterator[Any]:
+        lists = self._elements
+        if size is not None:
+            lists = lists.batch(size, drop_remainder=drop_last, collate=list)
+        batches = map(collate_fn, self.flow._loop(lists._plan, read_ahead))
+        return map(pin_memory, batches) if pins else batches
 
-    def save(self, unused: int) -> dict[str, Any]:
+    def save(self, reading: Reading) -> dict[str, Any]:
+        state = {"format": FORMAT, "version": VERSION}
         try:
-            place = self.flow._cursor.saved(unused)
-        except ConfigError:  # Frameworks ask every loader, and a live source has no position.
-            place = Place()
-        numbers = {name: getattr(place, name) for name in _NUMBERS}
-        return {"format": FORMAT, "version": VERSION, "position": place.position} | numbers
+            place = self.flow._cursor.saved(reading)
+        except ConfigError as error:  # Frameworks ask every loader, whether or not they resume.
+            place, state["problem"] = Place(), str(error)
+        return state | {name: getattr(place, name) for name in (*_NUMBERS, "position", "batches")}
 
     def load(self, state: Mapping[str, Any]) -> None:
-        check_format(state, ("position", *_NUMBERS))
+        check_format(state, (*_NUMBERS, "position", "batches"))
+        if "problem" in state:
+            warnings.warn(f"the flow starts afresh, since {state['problem']}", stacklevel=3)
         epoch, origin, before = (whole(f"the state's {name}", state[name]) for name in _NUMBERS)
-        self.flow._cursor.move_to(Place(epoch, origin, state["position"], before))
+        batches = whole("the state's batches", state["batches"])
+        self.flow._cursor.move_to(Place(epoch, origin, state["position"], before, batches=batches))

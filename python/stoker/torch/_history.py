@@ -1,8 +1,8 @@
 """A DataLoader's state: what its loops have delivered, and where the next one begins."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -10,9 +10,9 @@ import torch
 from stoker import _workers
 from stoker._arguments import whole
 from stoker._errors import ConfigError, StateMismatch
-from stoker._lightning import Reading
-from stoker.torch._loop import Progress, drawn_from, mark_of
-from stoker.torch._order import Samplers, States, drawing_from, global_mark, global_states
+from stoker._frameworks import Reading
+from stoker.torch._loop import Progress, mark_of
+from stoker.torch._order import Draws, Samplers, States, drawing_from, global_mark, global_states
 
 FORMAT = "stoker.torch.DataLoader"
 VERSION = 1
@@ -34,6 +34,19 @@ def _rank() -> int:
     return _workers.choose(None, None).task
 
 
+@dataclass
+class Beginning:
+    """A loop between `iter` and its first batch."""
+
+    samplers: Samplers
+    progress: Progress
+    seed: int = 0
+    loaded: dict[str, Any] | None = None
+    """The state that it goes on from."""
+    mark: int | None = None
+    """That of the last batch which the saved run delivered on this rank."""
+
+
 class History:
     """A loop draws from the global generators exactly as PyTorch's does, and so has its order.
 
@@ -44,6 +57,8 @@ class History:
     def __init__(self) -> None:
         self._loops: list[Progress] = []
         self._loaded: dict[str, Any] | None = None
+        self._holds_epoch = False
+        self._epochs_after_draw: list[int] | None = None
         self._borrowed: States = {}
         self._borrows_once = False
         self._seed_at_load = 0
@@ -82,15 +97,21 @@ class History:
             )
         last = None if loop.last is None or reading.unused else mark_of(loop.last)
         done = {"batches": batches, "early": sorted(loop.early), "last": last}
+        if reading.last_batch is not None and reading.last_batch < math.inf:
+            done["until"] = int(reading.last_batch)
         return loop.start | {"loop": loop.start["loop"] | done} | mark
 
-    def load(self, state: Mapping[str, Any], samplers: Samplers, shape: dict[str, Any]) -> None:
+    def load(
+        self, state: Mapping[str, Any], samplers: Samplers, shape: dict[str, Any], holds: bool
+    ) -> None:
+        """With `holds`, a position stays in force whatever epoch the sampler is given."""
         check_format(state, _KEYS)
         if state["loop"] is not None and state["shape"] != shape:
             raise StateMismatch(
                 f"the state is from within a loop with {state['shape']}, but this has {shape}"
             )
         self._loaded, self._loops = dict(state), []
+        self._holds_epoch, self._epochs_after_draw = holds, None
         self._seed_at_load = torch.initial_seed()
         samplers.set_epochs(state["epochs"])
 
@@ -101,6 +122,8 @@ class History:
         """Returns whether the saved seed is this rank's. Ranks that were seeded apart, and that
         each draw for themselves, must not all draw what one of them did."""
         is_alike: bool = state["rank"] == _rank() or state["first_seeds"] == samplers.first_seeds()
+        if samplers.epochs() == self._epochs_after_draw:  # A peek has moved a sampler's own count.
+            samplers.set_epochs(state["epochs"])
         self._borrowed = {}
         if is_alike or samplers.divide_among_ranks:
             samplers.restore(state["samplers"])
@@ -108,82 +131,53 @@ class History:
         self._borrows_once = state["global_mark"] == global_mark()
         return is_alike
 
-    def begin(
-        self, samplers: Samplers, generator: torch.Generator | None, draws_seed: bool
-    ) -> "Beginning":
+    def _new_seed(self, samplers: Samplers) -> int:
+        self._borrowed = {} if self._borrows_once else self._borrowing()
+        with drawing_from(self._borrowed):
+            seed = torch.empty((), dtype=torch.int64, device="cpu")
+            return int(seed.random_(generator=samplers.loaders_generator))
+
+    def begin(self, loop: Beginning, draws_seed: bool) -> None:
         """For `iter`, which is where PyTorch draws a loop's seed."""
         counted = self._last(lambda one: one.counts)
         self._loops = [one for one in self._loops if one is counted or one.is_open]
+        self._loops.append(loop.progress)
         if counted is not None:
             self._loaded = None
-        state = self._loaded
-        is_alike = state is not None and self._restore(state, samplers)
-        resumed = state if state is not None and state["loop"] is not None else None
-        if resumed is None:
-            self._borrowed = {} if self._borrows_once else self._borrowing()
-        self._loops.append(progress := Progress())
-
-        def draw_seed() -> int:
-            with drawing_from(self._borrowed):
-                return int(
-                    torch.empty((), dtype=torch.int64, device="cpu").random_(generator=generator)
-                )
-
-        seed = 0
-        if resumed is not None:
-            own = int(torch.randint(2**62, ())) if not is_alike else resumed["loop"]["seed"]
-            seed = whole("the state's seed", own)
+        state = loop.loaded = self._loaded
+        is_alike = state is not None and self._restore(state, loop.samplers)
+        if state is not None and state["loop"] is not None:
+            own = state["loop"]["seed"] if is_alike else int(torch.randint(2**62, ()))
+            loop.seed = whole("the state's seed", own)
         elif draws_seed:
-            seed = draw_seed()
-        return Beginning(self, samplers, progress, resumed, seed, draw_seed)
+            loop.seed = self._new_seed(loop.samplers)
 
-
-class Beginning:
-    """A loop between `iter` and its first batch."""
-
-    def __init__(
-        self,
-        history: History,
-        samplers: Samplers,
-        progress: Progress,
-        resumed: dict[str, Any] | None,
-        seed: int,
-        draw_seed: Callable[[], int],
-    ) -> None:
-        self._history, self._samplers, self._draw_seed = history, samplers, draw_seed
-        self._resumed = resumed
-        self.progress, self.seed = progress, seed
-        self.mark: int | None = None
-        """That of the last batch which the saved run delivered on this rank."""
-
-    def settle(self, shape: dict[str, Any]) -> None:
+    def settle(self, loop: Beginning, shape: dict[str, Any]) -> None:
         """For the first batch. A loaded position is dropped if the sampler is in another epoch."""
-        history, progress, resumed = self._history, self.progress, self._resumed
-        if resumed is not None and resumed["epochs"] != self._samplers.epochs():
-            history._borrowed = {} if history._borrows_once else history._borrowing()
-            resumed, self.seed = None, self._draw_seed()
-        if resumed is not None:
-            progress.batches = whole("the state's batches", resumed["loop"]["batches"])
-            progress.early = set(resumed["loop"]["early"])
-            self.mark = resumed["loop"]["last"] if resumed["rank"] == _rank() else None
-        generators = global_states({"torch", *(history._used or ())}) | history._borrowed
-        progress.start = history._start(self._samplers, shape)
-        progress.start |= {"generators": generators, "loop": {"seed": self.seed}}
+        state, progress = loop.loaded, loop.progress
+        if state is not None and (position := state["loop"]) is not None:
+            if self._holds_epoch:
+                loop.samplers.set_epochs(state["epochs"])
+            if state["epochs"] == loop.samplers.epochs():
+                progress.batches = whole("the state's batches", position["batches"])
+                progress.early = set(position["early"])
+                progress.until = position.get("until", math.inf)
+                loop.mark = position["last"] if state["rank"] == _rank() else None
+            else:
+                loop.seed = self._new_seed(loop.samplers)
+        generators = global_states({"torch", *(self._used or ())}) | self._borrowed
+        progress.start = self._start(loop.samplers, shape)
+        progress.start |= {"generators": generators, "loop": {"seed": loop.seed}}
 
-    def watch(self, make: Callable[[], Iterator[Any]]) -> Iterator[Any]:
+    def watch(self, loop: Beginning, make: Callable[[], Iterator[Any]]) -> Iterator[Any]:
         """What `make` gives. Its first element shows which global generators it draws from."""
-        history = self._history
-        before = global_states()
-        with drawing_from(history._borrowed):
-            source = make()
-        source = drawn_from(source, history._borrowed)
+        samplers, generators = loop.samplers, loop.progress.start["generators"]
 
-        def first(_: object) -> Any:
-            try:
-                return next(source)
-            finally:
-                used = [name for name, state in global_states().items() if state != before[name]]
-                history._used = {"torch", *used, *history._borrowed, *(history._used or ())}
-                self.progress.start["generators"].update({name: before[name] for name in used})
+        def note(used: States) -> None:
+            self._used = {"torch", *used, *self._borrowed, *(self._used or ())}
+            self._epochs_after_draw = samplers.epochs()
+            generators.update(used)
 
-        return itertools.chain(map(first, [None]), source)
+        # A sampler whose own state is from its last loop's end first finishes that loop.
+        tries = 2 if loop.loaded is not None and samplers.have_states else 1
+        return Draws(make, self._borrowed, samplers.draw_at_once, tries, note)

@@ -109,10 +109,9 @@ class Loader(BaseLoader[Batch]):
         self.transform, self.collate_fn = transform, collate_fn
         self.num_workers = whole("num_workers", num_workers, most=4096)
         self._sampler = sampler
-        self._samplers_epochs = [] if sampler is None else Samplers(sampler, None).epochs()
         super().__init__(data, batch_size, origins=origins, on_skip=on_skip, **options)
-        if any(self._samplers_epochs):
-            self.set_epoch(self._samplers_epochs[0])
+        if sampler is not None and Samplers(sampler, None).scripts_epoch() == 0:
+            Samplers(sampler, None).give_epoch(0)  # It is only the default.
 
     def _configure(self) -> None:
         self._translation: Translation | None = None
@@ -233,10 +232,10 @@ class Loader(BaseLoader[Batch]):
     def _next_place(self) -> Place:
         """A script may call `set_epoch` on its own sampler, in place of the loader's."""
         if self._sampler is not None:
-            epochs = Samplers(self._sampler, None).epochs()
-            if epochs != self._samplers_epochs:
-                self._samplers_epochs = epochs
-                self.set_epoch(epochs[0])
+            samplers = Samplers(self._sampler, None)
+            if (epoch := samplers.scripts_epoch()) is not None:
+                self.set_epoch(epoch)
+                samplers.give_epoch(epoch)
         return super()._next_place()
 
     def _drawn(self, place: Place) -> tuple[list[int] | None, str]:
@@ -244,9 +243,9 @@ class Loader(BaseLoader[Batch]):
         if self._sampler is None:
             return None, ""
         samplers = Samplers(self._sampler, None)
-        samplers.set_epochs([place.epoch] * len(self._samplers_epochs))
+        samplers.give_epoch(place.epoch)
         with samplers.seeded(place.seed(self._facts["seed"])):
             indices = [whole("a sampler's index", index) for index in self._sampler]
-        self._samplers_epochs = samplers.epochs()
+        samplers.give_epoch(place.epoch)  # It may count by itself.
         mark = 0 if self._sampler_divides else zlib.crc32(np.array(indices, np.uint64).data)
         return indices, f"listed-{len(indices)}-{mark}"

@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import math
 import os
 import warnings
 import zlib
@@ -9,9 +10,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from stoker._errors import StateMismatch
+from stoker._errors import Error, StateMismatch
 from stoker.torch._makers import InProcess, InWorkers, Order
-from stoker.torch._order import States, drawing_from
 from stoker.torch._samples import Task
 
 _turns = itertools.count(1)
@@ -30,6 +30,9 @@ class Progress:
     last: Any = None
     """The indices of the last of `batches`."""
     handed: int = 0
+    most_peeked: int = 1
+    until: float = math.inf
+    """The number of batches after which a framework ends the loop."""
     last_used: int = 0
     is_open: bool = True
     has_ended: bool = False
@@ -37,7 +40,7 @@ class Progress:
     @property
     def counts(self) -> bool:
         """Otherwise it may be a peek."""
-        return self.handed > 1 or self.has_ended
+        return self.handed > self.most_peeked or self.has_ended or self.batches >= self.until
 
     def note(self, number: int, indices: Any) -> None:
         self.handed += 1
@@ -56,16 +59,6 @@ def mark_of(indices: Any) -> int | None:
     """It shows whether a sampler has drawn a batch again, where that is of whole numbers."""
     numbers = Task(0, 0, indices if hasattr(indices, "__len__") else [indices]).numbers()
     return (numbers and zlib.crc32(repr(numbers).encode())) or None
-
-
-def drawn_from(source: Iterator[Any], borrowed: States) -> Iterator[Any]:
-    """`source`, for which the global generators have the `borrowed` states."""
-
-    def draw(_: object) -> Any:
-        with drawing_from(borrowed):
-            return next(source)
-
-    return map(draw, itertools.repeat(None)) if borrowed else source
 
 
 def orders_of(
@@ -156,6 +149,7 @@ class Made:
         self._progress = progress
         self._given: collections.deque[Order] = collections.deque()
         self._error: Exception | None = None
+        self._is_torn = False
 
     def __iter__(self) -> Self:
         return self
@@ -174,33 +168,50 @@ class Made:
         return True
 
     def _take(self) -> Order:
+        """An interrupt that comes while it waits loses nothing. One that comes while it draws or
+        gives a task may have lost that, so the loop then refuses to go on."""
+        if self._is_torn:
+            raise Error(
+                "this loop was interrupted while it gave out its tasks. To go on from its last "
+                "batch, call load_state_dict(state_dict()) on the loader, and start a new loop."
+            )
         maker, given = self.maker, self._given
-        if not maker.works_ahead and not given:
-            return next(self._orders)
+        self._is_torn = True
         while (not given or maker.wants_more(given)) and self._give_one():
             pass
+        self._is_torn = False
         if not given:
-            error, self._error = self._error, None
-            raise error or StopIteration
+            try:
+                raise self._error or StopIteration
+            finally:
+                self._error = None
         order = maker.wait(given)
+        self._is_torn = True
         given.remove(order)
         while maker.wants_more(given) and self._give_one():
             pass
         return order
 
+    def _finish(self, order: Order) -> Any:
+        try:
+            return self.maker.finish(order)
+        except BaseException as error:
+            if not (self.maker.works_ahead or isinstance(error, Exception)):
+                self._given.appendleft(order)  # After Ctrl-C the batch is still due.
+            self._is_torn = self.maker.works_ahead and not isinstance(error, Exception)
+            raise
+
     def __next__(self) -> Any:
         order = self._take()
         try:
-            batch = self.maker.finish(order)
+            batch = self._finish(order)
         except StopIteration as error:
             raise RuntimeError("the data set raised StopIteration for an index") from error
         except Exception:
             self._progress.note(order.number, order.task.indices)
             raise
-        except BaseException:  # After Ctrl-C the batch is still due.
-            self._given.appendleft(order)
-            raise
         self._progress.note(order.number, order.task.indices)
+        self._is_torn = False
         return batch
 
 
@@ -219,9 +230,10 @@ class Iterated(Made):
         while True:
             order = self._take()
             try:
-                batch = self.maker.finish(order)
+                batch = self._finish(order)
             except StopIteration:
                 continue
+            self._is_torn = False
             if self._to_skip == 0:
                 self._progress.note(self._progress.batches, None)
                 self._check_length()

@@ -44,7 +44,7 @@ class InProcess:
         self._pins = pins
 
     def wants_more(self, orders: collections.deque[Order]) -> bool:
-        """Whether to give it another task beside these. Only one that `works_ahead` gets any."""
+        """Whether to give it another task beside these. Only one that `works_ahead` does."""
         return False
 
     def submit(self, order: Order) -> None:
@@ -101,7 +101,7 @@ class _Selections(InProcess):
     def finish(self, order: Order) -> Any:
         indices = order.task.indices
         if self._arrays and type(indices) is list and len(indices) <= self._most_rows:
-            located = ([], indices) if self._is_whole else self._locate(indices)
+            located = ([], indices) if self._is_whole else self._locate(order.task.numbers())
             if located is not None and (batch := self._copied(located[1])):
                 return batch
         if (located := self._locate(order.task.numbers())) is None:
@@ -159,22 +159,21 @@ class _Decodings(InProcess):
             rows = torch.from_numpy(self._gatherer.allocate(*size))
         sources = self._each(Images.sources, located)
         images = rows.view(self._model.dtype).view(-1, *self._model.shape)
-        self._gatherer.submit(located[0], sources, task.seeds(numbers, 0), rows.numpy())
-        order.work = [images, self._each(Images.targets, located), None]
+        number = self._gatherer.submit(located[0], sources, task.seeds(numbers, 0), rows.numpy())
+        order.work = (number, images, self._each(Images.targets, located))
 
     def wait(self, orders: collections.deque[Order]) -> Order:
         work = orders[0].work
-        if work is not None and work[2] is None:
-            work[2] = self._gatherer.take(self._timeout or math.inf)
-            if work[2] is None:
-                raise Error(f"DataLoader timed out after {self._timeout} seconds")
+        if work is not None and not self._gatherer.wait(work[0], self._timeout or math.inf):
+            raise Error(f"DataLoader timed out after {self._timeout} seconds")
         return orders[0]
 
     def finish(self, order: Order) -> Any:
-        if order.work is None or not order.work[2]:
+        if order.work is None or not self._gatherer.take(order.work[0]):
             return super().finish(order)
-        targets = default_collate(order.work[1])
-        return [order.work[0], pin_memory(targets) if self._pins else targets]
+        _, images, targets = order.work
+        targets = default_collate(targets)
+        return [images, pin_memory(targets) if self._pins else targets]
 
     def close(self) -> None:
         self._gatherer.close()

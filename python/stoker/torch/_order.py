@@ -9,7 +9,7 @@ import copy
 import random
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -80,10 +80,66 @@ def drawing_from(states: States) -> Iterator[None]:
             _GLOBAL[name].set(state)
 
 
+class Draws:
+    """The elements of a sampler or an IterableDataset, which may draw from the global generators.
+
+    The numbers that it gets follow from the generators' states at its start. If the loop draws from
+    the same generator between two elements, the source goes on with a copy of its own.
+    """
+
+    def __init__(
+        self,
+        make: Callable[[], Iterator[Any]],
+        borrowed: States,
+        draws_at_once: bool,
+        tries: int,
+        note: Callable[[States], None],
+    ) -> None:
+        """It has the `borrowed` states in place of the true ones. `note` is told which others the
+        first element has used, and what they were before."""
+        self._make, self._note, self._tries = make, note, tries
+        self._borrowed, self._draws_at_once = borrowed, draws_at_once
+        self._source: Iterator[Any] | None = None
+        self._left: States = {}
+
+    def __iter__(self) -> Self:
+        return self
+
+    def _first(self) -> Any:
+        before = global_states()
+        try:
+            with drawing_from(self._borrowed):
+                for _ in range(self._tries):
+                    self._source = self._make()
+                    with contextlib.suppress(StopIteration):
+                        return next(self._source)
+            raise StopIteration
+        finally:
+            self._left = {key: now for key, now in global_states().items() if now != before[key]}
+            self._note({name: before[name] for name in self._left})
+
+    def __next__(self) -> Any:
+        if self._source is None:
+            return self._first()
+        if self._draws_at_once or not (self._left or self._borrowed):
+            return next(self._source)
+        disturbed = {} if global_states(self._left) == self._left else self._left
+        try:
+            with drawing_from(self._borrowed), drawing_from(disturbed):
+                return next(self._source)
+        finally:
+            self._left = disturbed or global_states(self._left)
+
+
+class _Given(int):
+    """An epoch that Stoker has set. A script's own `set_epoch` leaves a plain number."""
+
+
 class Samplers:
     """A sampler and those that it wraps, or an IterableDataset."""
 
     def __init__(self, outermost: Any, generator: torch.Generator | None) -> None:
+        self.loaders_generator = generator
         self._all = [outermost]
         for one in self._all:  # Lightning keeps a sampler that it divides in a data set.
             inner = [_attributes(one).get(name) for name in ("batch_sampler", "sampler")]
@@ -100,6 +156,16 @@ class Samplers:
         names = ("num_replicas", "num_processes")
         return any(hasattr(one, name) for one in self._all for name in names)
 
+    @property
+    def draw_at_once(self) -> bool:
+        """PyTorch's own samplers use no global generator after their first index."""
+        own = ("torch.utils.data.sampler", "torch.utils.data.distributed")
+        return all(type(one).__module__ in own for one in self._all)
+
+    @property
+    def have_states(self) -> bool:
+        return bool(self._stateful())
+
     def first_seeds(self) -> list[int]:
         """Ranks that have the same were seeded alike."""
         own = [x for x in self._named.values() if isinstance(x, torch.Generator)]
@@ -110,11 +176,20 @@ class Samplers:
         return [one for one in counts if hasattr(one, "set_epoch")]
 
     def epochs(self) -> list[int]:
-        return [one.epoch for one in self._with_epochs()]
+        return [int(one.epoch) for one in self._with_epochs()]
 
     def set_epochs(self, epochs: list[int]) -> None:
         for one, epoch in zip(self._with_epochs(), epochs, strict=False):
             one.set_epoch(epoch)
+
+    def give_epoch(self, epoch: int) -> None:
+        for one in self._with_epochs():
+            one.set_epoch(_Given(epoch))
+
+    def scripts_epoch(self) -> int | None:
+        """The epoch that something else has set since `give_epoch`."""
+        told = [one.epoch for one in self._with_epochs() if not isinstance(one.epoch, _Given)]
+        return told[0] if told else None
 
     def _stateful(self) -> dict[str, Any]:
         return {

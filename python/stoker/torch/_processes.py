@@ -12,7 +12,7 @@ import socket
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -113,7 +113,10 @@ class Ticket:
             raise StopIteration
         if self.outcome == "error":
             value.where += f", at {describe(self.row)}"
-            value.reraise()
+            try:
+                value.reraise()
+            except Exception as error:  # That frame holds the error, and so would hold the loop.
+                raise error.with_traceback(None) from None
         if self.outcome == "death":
             raise Error(f"{value}, while it was making {describe(self.row)}")
         return value
@@ -186,19 +189,26 @@ class Worker:
     def submit(self, task: object) -> Ticket:
         if self._death:
             return Ticket(0, "death", self._death)
-        place, is_new = self._free_place()
-        slot = self._slots[place]
-        slot.clear()
-        slot.progress[0] = COLLATING
-        try:
-            message = pickle.dumps((place, slot.pack(task)))
-        except BaseException:
-            self._abandon("was dismissed after a task that could not be pickled")
-            raise
-        self._unsent.append((message, [slot.descriptor] * is_new))
-        self.tickets.append(ticket := Ticket(place))
-        self._send()
+        with self._in_step():
+            place, is_new = self._free_place()
+            slot = self._slots[place]
+            slot.clear()
+            slot.progress[0] = COLLATING
+            self._unsent.append(
+                (pickle.dumps((place, slot.pack(task))), [slot.descriptor] * is_new)
+            )
+            self.tickets.append(ticket := Ticket(place))
+            self._send()
         return ticket
+
+    @contextlib.contextmanager
+    def _in_step(self) -> Iterator[None]:
+        """After an exception here, the two ends may not agree on which answer comes next."""
+        try:
+            yield
+        except BaseException as error:
+            self._abandon(f"was dismissed after a {type(error).__name__} in the loop's process")
+            raise
 
     def _send(self) -> None:
         # A worker that has died shows in `collect`.
@@ -213,28 +223,30 @@ class Worker:
 
     def collect(self) -> None:
         """Takes the answers that have come, without waiting."""
-        while self.tickets:
-            try:
-                message = self.channel.recv(_MESSAGE_ROOM)
-            except BlockingIOError:
-                break
-            except ConnectionError:
-                message = b""
-            if not message:
-                self.note_death()
-                return
-            ticket = self.tickets.popleft()
-            slot = self._slots[ticket.place]
-            ticket.row = slot.progress[0]
-            try:
-                outcome, parcel = pickle.loads(message)
-                ticket.value, ticket.outcome = slot.unpack(parcel), outcome
-            except BaseException as error:
-                where = f"as the result of DataLoader worker process {self.number} was unpickled"
-                ticket.value, ticket.outcome = ExceptionWrapper(where=where), "error"
-                if not isinstance(error, Exception):
-                    raise
-        self._send()
+        with self._in_step():
+            while self.tickets and self._collect_one(self.tickets[0]):
+                self.tickets.popleft()
+            self._send()
+
+    def _collect_one(self, ticket: Ticket) -> bool:
+        try:
+            message = self.channel.recv(_MESSAGE_ROOM)
+        except BlockingIOError:
+            return False
+        except ConnectionError:
+            message = b""
+        if not message:
+            self.note_death()
+            return False
+        slot = self._slots[ticket.place]
+        ticket.row = slot.progress[0]
+        try:
+            outcome, parcel = pickle.loads(message)
+            ticket.value, ticket.outcome = slot.unpack(parcel), outcome
+        except Exception:
+            where = f"as the result of DataLoader worker process {self.number} was unpickled"
+            ticket.value, ticket.outcome = ExceptionWrapper(where=where), "error"
+        return True
 
     def note_death(self) -> None:
         self.process.join(_GRACE_SECONDS)
@@ -251,6 +263,7 @@ class Worker:
             ticket.outcome, ticket.value = "death", self._death
             ticket.row = self._slots[ticket.place].progress[0]
         self.tickets.clear()
+        self._unsent.clear()
         self.dismiss()
 
 

@@ -35,8 +35,10 @@ class Task(NamedTuple):
     def numbers(self) -> list[int] | None:
         """The indices, if all are whole numbers."""
         try:
-            return array.array("q", self.indices).tolist() or None
-        except (TypeError, OverflowError):
+            if getattr(self.indices[0], "ndim", 0) > 0:  # It may pass for a number.
+                return None
+            return array.array("q", self.indices).tolist()
+        except (TypeError, OverflowError, LookupError):
             return None
 
     def seeds(self, numbers: list[int] | None, count: int) -> NDArray[np.uint64]:

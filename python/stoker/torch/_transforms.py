@@ -97,11 +97,14 @@ def _interpolation(step: Any) -> Any:
 
 def _filter(step: Any, so_far: Translation) -> image.Filter:
     mode = _interpolation(step)
-    if mode == "nearest-exact" or (mode == "nearest" and so_far.form == "pil"):
+    if mode in ("nearest", "nearest-exact"):
+        _require(so_far.form == "pil", "on a tensor, nearest takes other pixels than Pillow does")
         return "nearest"
     _require(mode in ("bilinear", "bicubic"), f"its interpolation, {mode}, has no native form")
     _require(so_far.form == "pil" or step.antialias, "on a tensor it needs antialias=True")
-    _require(so_far.form != "float" or mode == "bilinear", "put it before the change to floats")
+    # Only v2's way with bytes clamps between the two axes, as Pillow does.
+    clamps = so_far.form == "pil" or (so_far.form == "uint8" and ".v2." in type(step).__module__)
+    _require(clamps or mode == "bilinear", "put it before the change to a tensor")
     return "antialiased" if mode == "bilinear" else "bicubic"
 
 

@@ -1,0 +1,50 @@
+"""What saving and loading a position have to know of the framework that asks for it.
+
+Lightning and accelerate read ahead, count batches and set epochs in ways of their own, and have no
+means to tell a loader so. They are known by the module that the call comes from.
+"""
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+_LIGHTNING = ("lightning.pytorch.utilities.combined_loader", "_lightning.utilities.combined_loader")
+
+
+def _caller(modules: tuple[str, ...]) -> Any:
+    """The object that has called the loader's method, which has called a function below."""
+    frame = sys._getframe(3)
+    for _ in range(3):  # A subclass, or a list comprehension, may stand between.
+        if frame.f_globals.get("__name__", "").endswith(modules):
+            return frame.f_locals.get("self")
+        frame = frame.f_back or frame
+    return None
+
+
+class Reading(NamedTuple):
+    unused: int = 0
+    """The batches that were taken, and that no step has had."""
+    last_batch: float | None = None
+    """The loop ends after this many, with no call that would tell the loader so."""
+
+
+def reading_of(loader: object) -> Reading:
+    """For `state_dict`. Lightning counts batches, and reads one ahead where it has no count."""
+    combined = _caller(_LIGHTNING)
+    if combined is None or not combined.limits:
+        return Reading()
+    pairs = zip(combined.flattened, combined.limits, strict=True)
+    length = (min if getattr(combined, "_mode", "") == "min_size" else max)(combined.limits)
+    return Reading(int(length == math.inf), next((n for one, n in pairs if one is loader), None))
+
+
+def is_lightning() -> bool:
+    """For `load_state_dict`. After a run that `max_steps` has ended, Lightning goes on within the
+    epoch that it was in, but sets the number of the next."""
+    return _caller(_LIGHTNING) is not None
+
+
+def tell_accelerate(epochs: list[int]) -> None:
+    """For `load_state_dict`. A prepared loader would set the epoch 0, and so drop the position."""
+    if epochs and hasattr(prepared := _caller(("accelerate.data_loader",)), "set_epoch"):
+        prepared.set_epoch(epochs[0])
