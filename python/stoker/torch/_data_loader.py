@@ -146,7 +146,7 @@ class DataLoader(torch.utils.data.DataLoader[T]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next loop go on from there, unless the sampler is given another epoch."""
         if isinstance(self.dataset, FlowDataset):
-            self.dataset.load(state)
+            self.dataset.load(state, _frameworks.is_lightning())
             return
         self._history.load(state, self._samplers(), self._shape(), _frameworks.is_lightning())
         _frameworks.tell_accelerate(state["epochs"])

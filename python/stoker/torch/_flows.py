@@ -23,6 +23,7 @@ class FlowDataset(torch.utils.data.IterableDataset[Any]):
 
     def __init__(self, flow: Flow[Any], shuffles: bool, generator: torch.Generator | None) -> None:
         self.flow = flow
+        self._cannot_peek = False
         seed = None if generator is None else generator.initial_seed()
         self._elements = flow.shuffle(seed=seed) if shuffles else flow
 
@@ -41,6 +42,8 @@ class FlowDataset(torch.utils.data.IterableDataset[Any]):
         pins: bool,
         read_ahead: int,
     ) -> Iterator[Any]:
+        if self._cannot_peek:
+            read_ahead, self._cannot_peek = -1, False
         lists = self._elements
         if size is not None:
             lists = lists.batch(size, drop_remainder=drop_last, collate=list)
@@ -55,10 +58,12 @@ class FlowDataset(torch.utils.data.IterableDataset[Any]):
             place, state["problem"] = Place(), str(error)
         return state | {name: getattr(place, name) for name in (*_NUMBERS, "position", "batches")}
 
-    def load(self, state: Mapping[str, Any]) -> None:
+    def load(self, state: Mapping[str, Any], cannot_peek: bool) -> None:
+        """With `cannot_peek` the next loop counts, though it may have only one batch left."""
         check_format(state, (*_NUMBERS, "position", "batches"))
         if "problem" in state:
             warnings.warn(f"the flow starts afresh, since {state['problem']}", stacklevel=3)
         epoch, origin, before = (whole(f"the state's {name}", state[name]) for name in _NUMBERS)
         batches = whole("the state's batches", state["batches"])
         self.flow._cursor.move_to(Place(epoch, origin, state["position"], before, batches=batches))
+        self._cannot_peek = cannot_peek
