@@ -99,6 +99,8 @@ function(stoker_library name)
     target_link_options(stoker_${name} INTERFACE "$<BUILD_INTERFACE:LINKER:-rpath-link,${folder}>")
   endforeach()
   stoker_exports(stoker_${name})
+  # A library calls its own functions directly. A small record makes a dozen such calls.
+  target_link_options(stoker_${name} PRIVATE LINKER:-Bsymbolic-functions)
   stoker_one_rpath(stoker_${name})
   install(TARGETS stoker_${name} EXPORT stoker-${name}
           INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")

@@ -228,7 +228,7 @@ class InterleaveStage final : public Producer<T> {
     return true;
   }
 
-  void take_record(Lane<T>& lane, Work& work) {
+  [[gnu::always_inline]] void take_record(Lane<T>& lane, Work& work) {
     ReadBlock<T>& block = lane.held.front();
     Element<T>& record = block.records.elements[lane.cursor];
     prefetch<Element<T>>(block.records.elements, lane.cursor + 3);

@@ -175,7 +175,7 @@ class ShuffleStage final : public Producer<T> {
     return !work.error;
   }
 
-  void give(Element<T>&& element, Work& work) {
+  [[gnu::always_inline]] void give(Element<T>&& element, Work& work) {
     const std::size_t before = work.outputs.bytes;
     work.outputs.add(std::move(element));
     window_bytes_ -= work.outputs.bytes - before;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 
 #include "stoker/pipeline/image/preprocessor.h"
 #include "stoker/pipeline/transform.h"
@@ -19,7 +21,9 @@ Output output_of(const Field& field);
 inline Pixels pixels_of(const Value& value) {
   const std::span<const std::int64_t> shape = value.shape;
   if (value.dtype == DType::uint8 && shape.size() == 3) {
-    return {value.bytes, static_cast<int>(shape[0]), static_cast<int>(shape[1]),
+    // The span was just written in two halves, and to read it whole would stall the processor.
+    const std::size_t size = std::min<std::size_t>(value.bytes.size(), PTRDIFF_MAX);
+    return {value.bytes.first(size), static_cast<int>(shape[0]), static_cast<int>(shape[1]),
             static_cast<int>(shape[2])};
   }
   if (value.strings.size() == 1) return {std::as_bytes(std::span(value.strings[0]))};
