@@ -253,18 +253,24 @@ Batch with_origins(Batch rows) {
   return rows;
 }
 
-// Gives each row 64 random bits that follow from the seed and from which record it is.
-void add_seeds(Chain& chain, std::uint64_t seed, const std::string& name) {
-  const auto with_seeds = [seed, name](Batch rows) {
-    const Array seeds(DType::uint64, {static_cast<std::int64_t>(rows.size())},
-                      Buffer(rows.size() * sizeof(std::uint64_t)));
+// Adds a field with three numbers for each row: 64 random bits that follow from the seed and from
+// which record it is, its file, and its number there.
+void add_identities(Chain& chain, std::uint64_t seed, const std::string& name) {
+  const auto with_identities = [seed, name](Batch rows) {
+    const Array field(DType::uint64, {static_cast<std::int64_t>(rows.size()), 3},
+                      Buffer(rows.size() * 3 * sizeof(std::uint64_t)));
     const std::stop_token never;
-    for (std::size_t row = 0; row < rows.size(); ++row)
-      seeds.as<std::uint64_t>()[row] = Context(rows.identity(row), seed, never).random().next();
-    rows.add(name, seeds);
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      const Identity identity = rows.identity(row);
+      const std::span<std::uint64_t> own = field.as<std::uint64_t>().subspan(3 * row);
+      own[0] = Context(identity, seed, never).random().next();
+      own[1] = identity.file;
+      own[2] = identity.record;
+    }
+    rows.add(name, field);
     return rows;
   };
-  chain.end = convert(take<Flow<Batch>>(chain), with_seeds, "seeds");
+  chain.end = convert(take<Flow<Batch>>(chain), with_identities, "identities");
 }
 
 void shuffle(Chain& chain, std::size_t capacity, std::size_t minimum,
@@ -408,7 +414,7 @@ void bind_chain(nb::module_& module) {
            [](Chain& chain) {
              chain.end = convert(take<Flow<Batch>>(chain), with_origins, "origins");
            })
-      .def("add_seeds", add_seeds)
+      .def("add_identities", add_identities)
       .def("to_records",
            [](Chain& chain, const std::string& encoding, Shape shape,
               std::vector<std::string> names) {

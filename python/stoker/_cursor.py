@@ -66,7 +66,7 @@ class _Loop:
 
     def place(self, unused: int = 0) -> Place:
         running, start = self.running, self.start
-        used = max(running.handed - unused, 0)
+        used = running.handed - unused
         rows = None if start.rows is None else start.rows + used * self.batch_rows
         return replace(
             start, position=running.save(unused), rows=rows, batches=start.batches + used
@@ -86,6 +86,8 @@ class Cursor:
         self.latest: _core.Running | None = None
         self.moves = 0
         """How often the user has chosen another place."""
+        self.told: list[int] = []
+        """The epoch that the latest `set_epoch` was given, in a list that each call makes anew."""
         self._place = place or Place()
         self._is_set = is_set
         self._holds = False
@@ -130,7 +132,7 @@ class Cursor:
             start = self._after(epoch, stop) if epoch > now.epoch else Place.start_of(epoch)
             self.move_to(start)
             self._epoch_start = start
-        self._is_set, self._holds = True, False
+        self._is_set, self._holds, self.told = True, False, [epoch]
 
     def skip_to(self, epoch: int) -> None:
         """Moves on to that epoch if it lies ahead, and lets the loops go on from there."""
@@ -146,7 +148,7 @@ class Cursor:
         if loop is None:
             return self._place
         if not loop.running.ended:
-            place = loop.place(reading.unused)
+            place = loop.place(reading.unused_of(loop.running.handed))
             if place.batches < (reading.last_batch or math.inf):
                 return place
         following = self._after(loop.start.epoch + 1, loop.place)

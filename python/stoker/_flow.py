@@ -1,6 +1,7 @@
 """The chain of verbs. Each returns a longer chain, and leaves the one that it was called on."""
 
 import os
+import pathlib
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -314,7 +315,7 @@ class Dataset(Flow[Record]):
 
     def cache(self, folder: Path | None = None, *, image_size: int = 0) -> "Dataset":
         """Keeps the images that a recipe decodes, capped in size, in memory or in a folder."""
-        place = "" if folder is None else os.fsdecode(folder)
+        place = "" if folder is None else os.fspath(pathlib.Path(os.fsdecode(folder)).absolute())
         cache = _core.Cache(place, whole("image_size", image_size, most=2**16))
         return Dataset(self._plan.then(lambda chain: chain.cache(cache)))
 

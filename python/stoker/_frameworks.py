@@ -9,6 +9,7 @@ import sys
 from typing import Any, NamedTuple
 
 _LIGHTNING = ("lightning.pytorch.utilities.combined_loader", "_lightning.utilities.combined_loader")
+_ACCELERATE = ("accelerate.data_loader",)
 
 
 def _caller(modules: tuple[str, ...]) -> Any:
@@ -26,10 +27,19 @@ class Reading(NamedTuple):
     """The batches that were taken, and that no step has had."""
     last_batch: float | None = None
     """The loop ends after this many, with no call that would tell the loader so."""
+    group: int = 1
+    """Batches are used only when this many have been taken."""
+
+    def unused_of(self, handed: int) -> int:
+        return min(self.unused + handed % self.group, handed)
 
 
 def reading_of(loader: object) -> Reading:
-    """For `state_dict`. Lightning counts batches, and reads one ahead where it has no count."""
+    """For `state_dict`. Lightning counts batches, and reads one ahead where it has no count.
+    Where accelerate reads for all the ranks, it asks in the middle of a round."""
+    prepared = _caller(_ACCELERATE)
+    if type(prepared).__name__ == "DataLoaderDispatcher" and hasattr(prepared, "state"):
+        return Reading(group=1 if prepared.split_batches else prepared.state.num_processes)
     combined = _caller(_LIGHTNING)
     if combined is None or not combined.limits:
         return Reading()
@@ -46,5 +56,5 @@ def is_lightning() -> bool:
 
 def tell_accelerate(epochs: list[int]) -> None:
     """For `load_state_dict`. A prepared loader would set the epoch 0, and so drop the position."""
-    if epochs and hasattr(prepared := _caller(("accelerate.data_loader",)), "set_epoch"):
+    if epochs and hasattr(prepared := _caller(_ACCELERATE), "set_epoch"):
         prepared.set_epoch(epochs[0])

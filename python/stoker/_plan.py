@@ -24,6 +24,7 @@ class Build:
         self.trial = trial
         self.place = place
         self.first_seed: int | None = None
+        self.takes_a_share = False
         self._stages: list[object] = []
         self._threads: list[threading.Thread] = []
 
@@ -36,6 +37,7 @@ class Build:
 
     def worker(self, task: int | None, replicas: int | None) -> _workers.Worker:
         found = _workers.choose(task, replicas, for_now=self.trial)
+        self.takes_a_share |= found.replicas > 1
         return _workers.Worker(
             whole("task", found.task), whole("worker_replicas", found.replicas, 1)
         )
@@ -88,6 +90,10 @@ class Plan:
 
     def build(self, place: Place) -> Build:
         return self._build(False, place)
+
+    def takes_a_share(self) -> bool:
+        """Whether it is one of several workers' parts."""
+        return self._build(True, Place()).takes_a_share
 
     def add_to(self, build: Build) -> _core.Chain:
         """Makes its chain, whose threads start with those of `build`."""

@@ -156,6 +156,17 @@ def test_the_workers_of_an_iterable_dataset_resume():
     assert_same(list(resumed_from(loader.state_dict(), resumed)), list(batches))
 
 
+def test_two_loaders_of_one_flow_have_positions_of_their_own_and_follow_its_epoch():
+    flow = stoker.from_values(range(12)).shuffle()
+    loader, other = DataLoader(flow, 2), DataLoader(flow, 2)
+    batches = iter(loader)
+    next(batches)
+    list(other)
+    assert_same(list(resumed_from(loader.state_dict(), DataLoader(flow, 2))), list(batches))
+    flow.set_epoch(5)
+    assert torch.cat(list(loader)).tolist() == list(flow)
+
+
 def distributed(rank):
     return DataLoader(Draws(), 3, sampler=data.DistributedSampler(Draws(), 2, rank))
 

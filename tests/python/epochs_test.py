@@ -178,6 +178,14 @@ def test_relative_paths_survive_chdir(tmp_path, monkeypatch, pattern):
     assert (len(labels(loader)), len(list(flow))) == (50, 50)
 
 
+def test_a_flows_cache_stays_where_it_was_named(photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flow = stoker.read(photos).cache("kept").map(stoker.image.imagenet_eval(16)).batch(12)
+    os.chdir(photos)
+    list(flow)
+    assert any((tmp_path / "kept").iterdir())
+
+
 def test_an_exception_from_a_function_is_freed(numbers):
     class MineError(Exception):
         pass

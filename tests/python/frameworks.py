@@ -12,8 +12,9 @@ from pathlib import Path
 
 import accelerate
 import lightning
+import pytest
 import torch
-import transformers
+import transformers.trainer
 from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
@@ -175,21 +176,23 @@ def resumes_prepared():
     return list(second), list(batches)
 
 
+def resumes_dispatched():
+    """accelerate reads a flow on the first rank, for both."""
+    accelerator = accelerate.Accelerator(cpu=True)
+    flow = stoker.from_values(folder()).shuffle()
+    first, second = (accelerator.prepare(stoker.torch.DataLoader(flow, 1)) for _ in range(2))
+    batches = iter(first)
+    next(batches), next(batches)
+    second.load_state_dict(first.state_dict())
+    expected = list(batches)
+    next(iter(second))
+    with pytest.raises(stoker.ConfigError, match="only one rank's share"):
+        accelerator.prepare(stoker.torch.DataLoader(flow.batch_share(2), None))
+    return list(second), expected
+
+
 def as_inputs(samples):
     return dict(zip(("image", "label"), collate(samples), strict=True))
-
-
-class Trainer(transformers.Trainer):
-    def get_train_dataloader(self):
-        return self.accelerator.prepare(
-            stoker.torch.DataLoader(
-                self.train_dataset,
-                self.args.train_batch_size,
-                shuffle=True,
-                collate_fn=self.data_collator,
-                num_workers=self.args.dataloader_num_workers,
-            )
-        )
 
 
 def with_transformers(kind):
@@ -205,8 +208,10 @@ def with_transformers(kind):
             save_only_model=True,  # It cannot load an optimizer on several CPU ranks.
             **{"per_device_train_batch_size": 2, "num_train_epochs": 2, "learning_rate": 0.1},
         )
-        trainer = Trainer if kind is stoker.torch.DataLoader else transformers.Trainer
-        trainer(model, arguments, as_inputs, folder()).train(checkpoint)
+        transformers.trainer.DataLoader = kind
+        trainer = transformers.Trainer(model, arguments, as_inputs, folder())
+        trainer.train(checkpoint)
+        assert isinstance(trainer.get_train_dataloader().base_dataloader, kind)
         return {"seen": seen, "weight": model.layer.weight.detach()}
 
     return {"whole": train(), "rest": train(str(OUTPUT / "transformers" / "checkpoint-4"))}
@@ -240,6 +245,7 @@ def main():
         "Loader at max_steps": resumes_after_max_steps("g", own),
     }
     results["resumes"]["prepared"] = resumes_prepared()
+    results["resumes"]["dispatched"] = resumes_dispatched()
     for run in (with_lightning, with_accelerate, with_transformers):
         results[run.__name__] = {name: run(kind) for name, kind in KINDS.items()}
     torch.save(results, OUTPUT / f"{RANK}.pt")

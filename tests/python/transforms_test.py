@@ -188,6 +188,16 @@ def test_a_loaders_python_steps_draw_alike_in_any_workers_and_resume(pictures):
     assert_same(list(resumed), expected[0][1:])
 
 
+@pytest.mark.parametrize("num_workers", [0, 1])
+def test_an_error_in_a_loaders_transform_names_the_file(pictures, num_workers):
+    def fails_on_one(image):
+        return 1 // (image.height - 43)
+
+    loader = stoker.torch.Loader(pictures, 12, transform=fails_on_one, num_workers=num_workers)
+    with pytest.raises(ZeroDivisionError, match=r"b/1\.jpg"):
+        list(loader)
+
+
 def test_a_loaders_collate_fn_gets_samples_without_padding(pictures):
     loader = stoker.torch.Loader(
         pictures, 12, transform=v1.ToTensor(), collate_fn=list, shuffle=False

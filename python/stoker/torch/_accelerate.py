@@ -11,6 +11,8 @@ from typing import Any
 
 import torch
 
+from stoker import _workers
+
 
 class _Marked(float):
     """A `timeout` that says which class its loader had. accelerate passes it on untouched."""
@@ -38,8 +40,12 @@ def keep_class(loader: Any, kind: type) -> None:
 
 
 def read_ahead(loader: Any) -> int:
-    """A prepared loader takes one batch more than its loop has had."""
-    return int(isinstance(loader.timeout, _Marked))
+    """How many more batches a prepared loader takes for a peek. It reads one step ahead, and where
+    the data set is iterable one rank reads for all."""
+    if not isinstance(loader.timeout, _Marked):
+        return 0
+    is_iterable = isinstance(loader.dataset, torch.utils.data.IterableDataset)
+    return 2 * (_workers.choose(None, None).replicas if is_iterable else 1) - 1
 
 
 def without_skipping(batch_sampler: Any) -> tuple[Any, int]:

@@ -153,6 +153,8 @@ class DataLoader(torch.utils.data.DataLoader[T]):
 
     def __getattr__(self, name: str) -> Any:
         if name == "_is_accelerate_prepared":  # It is the first thing that accelerate asks.
+            if isinstance(self.dataset, FlowDataset):
+                self.dataset.refuse_a_share()
             _accelerate.keep_class(self, DataLoader)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 

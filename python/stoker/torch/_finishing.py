@@ -18,8 +18,15 @@ from stoker.torch._seeding import Seeder
 from stoker.torch._transfer import as_batch, as_tensor
 from stoker.torch._transforms import Translation
 
-SEEDS = "stoker/seed"
-"""The field in which the pipeline gives each row's seed."""
+IDENTITIES = "stoker/identity"
+"""The field in which the pipeline gives each row's seed, file and record."""
+
+
+def _describe(files: list[str], arrays: _flow.Batch, row: int) -> str:
+    if len(arrays[IDENTITIES]) == 0:
+        return "an empty batch"
+    _, file, record = arrays[IDENTITIES][max(row, 0)].tolist()
+    return "the batch that begins with " * (row == COLLATING) + f"record {record} of {files[file]}"
 
 
 def of_one_size(arrays: _flow.Batch) -> _flow.Batch:
@@ -50,33 +57,39 @@ class Finishing:
     def job(self) -> "_Job":
         return _Job(self, Seeder())
 
-    def in_process(self) -> Callable[[_flow.Batch], Any]:
+    def in_process(self, files: list[str]) -> Callable[[_flow.Batch], Any]:
         """For the loop's own thread, since it borrows the global generators."""
         job = self.job()
 
         def finish(arrays: _flow.Batch) -> Any:
-            with job.seeder.borrowing():
-                return job(arrays, [COLLATING])
+            progress = [COLLATING]
+            try:
+                with job.seeder.borrowing():
+                    return job(arrays, progress)
+            except Exception as error:
+                note = f"in Stoker's Loader, at {_describe(files, arrays, progress[0])}"
+                error.__dict__.setdefault("__notes__", []).append(note)
+                raise
 
         return finish
 
-    def in_workers(self, count: int, seed: int) -> Callable[[_flow.Batch], Any]:
+    def in_workers(self, files: list[str], count: int, seed: int) -> Callable[[_flow.Batch], Any]:
         """For `count` threads at once. The workers stop when the function is dropped."""
         hiring = Hiring(self.job, count, seed)
         idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
         for number in range(count):
             idle.put(Worker(hiring, number))
-        return functools.partial(_ask, idle)
+        return functools.partial(_ask, idle, files)
 
 
-def _ask(idle: queue.SimpleQueue[Worker], arrays: _flow.Batch) -> Any:
+def _ask(idle: queue.SimpleQueue[Worker], files: list[str], arrays: _flow.Batch) -> Any:
     worker = idle.get()
     try:
         ticket = worker.submit(arrays)
         wait_until(lambda: ticket.outcome, [worker], 0)
     finally:
         idle.put(worker)
-    return ticket.result(lambda row: "a batch" if row == COLLATING else f"row {row} of a batch")
+    return ticket.result(functools.partial(_describe, files, arrays))
 
 
 @dataclass(frozen=True)
@@ -94,8 +107,8 @@ class _Job:
     def __call__(
         self, arrays: _flow.Batch, progress: MutableSequence[int], allocate: Allocate | None = None
     ) -> Any:
-        seeds, collate_fn = (arrays[SEEDS] >> 1).tolist(), self.finishing.collate_fn
-        hidden = {SEEDS, *(f"{name}_shape" for name in arrays)}
+        seeds, collate_fn = (arrays[IDENTITIES][:, 0] >> 1).tolist(), self.finishing.collate_fn
+        hidden = {IDENTITIES, *(f"{name}_shape" for name in arrays)}
         names = [name for name in arrays if name not in hidden]
         if not seeds and collate_fn is None:
             return as_batch({name: arrays[name] for name in names}, self.finishing.channels_last)

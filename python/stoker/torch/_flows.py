@@ -18,17 +18,34 @@ _NUMBERS = ("epoch", "origin", "mixed_before")
 
 
 class FlowDataset(torch.utils.data.IterableDataset[Any]):
-    """The flow keeps the epoch and the position, so they last when a framework makes the loader
-    anew."""
+    """It keeps the epoch and the position, so they last when a framework makes the loader anew, and
+    are apart from those of the flow's other loaders."""
 
     def __init__(self, flow: Flow[Any], shuffles: bool, generator: torch.Generator | None) -> None:
-        self.flow = flow
+        self._given = flow
+        self._told: list[int] = []
         self._cannot_peek = False
         seed = None if generator is None else generator.initial_seed()
-        self._elements = flow.shuffle(seed=seed) if shuffles else flow
+        self._own = flow.shuffle(seed=seed) if shuffles else Flow(flow._plan)
+
+    @property
+    def flow(self) -> Flow[Any]:
+        """It follows the `set_epoch` of the one that was given."""
+        if (told := self._given._cursor.told) is not self._told:
+            self._told = told
+            for epoch in told:
+                self._own.set_epoch(epoch)
+        return self._own
+
+    def refuse_a_share(self) -> None:
+        if self._own._plan.takes_a_share():
+            raise ConfigError(
+                "accelerate divides the batches among the ranks itself, and this flow has only one "
+                "rank's share. Use batch in place of batch_share, and leave shard_files out."
+            )
 
     def __iter__(self) -> Iterator[Any]:
-        return self.flow._loop(self._elements._plan)
+        return iter(self.flow)
 
     def set_epoch(self, epoch: int) -> None:
         """For accelerate, which does not count a loop that was left early."""
@@ -44,7 +61,7 @@ class FlowDataset(torch.utils.data.IterableDataset[Any]):
     ) -> Iterator[Any]:
         if self._cannot_peek:
             read_ahead, self._cannot_peek = -1, False
-        lists = self._elements
+        lists = self.flow
         if size is not None:
             lists = lists.batch(size, drop_remainder=drop_last, collate=list)
         batches = map(collate_fn, self.flow._loop(lists._plan, read_ahead))

@@ -89,13 +89,14 @@ class History:
         if loop is None and self._loaded is not None:
             return dict(self._loaded)
         mark = {"global_mark": global_mark()}
-        batches = 0 if loop is None else max(loop.batches - reading.unused, 0)
+        unused = 0 if loop is None else reading.unused_of(loop.handed)
+        batches = 0 if loop is None else loop.batches - unused
         if loop is None or loop.has_ended or batches >= (reading.last_batch or math.inf):
             generators = global_states(self._used) | self._borrowing()
             return (
                 self._start(samplers(), shape()) | {"generators": generators, "loop": None} | mark
             )
-        last = None if loop.last is None or reading.unused else mark_of(loop.last)
+        last = None if loop.last is None or unused else mark_of(loop.last)
         done = {"batches": batches, "early": sorted(loop.early), "last": last}
         if reading.last_batch is not None and reading.last_batch < math.inf:
             done["until"] = int(reading.last_batch)

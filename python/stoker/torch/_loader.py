@@ -17,7 +17,7 @@ from stoker._plan import Plan
 from stoker._stages import Stage
 from stoker._stream import OnSkip, Stream
 from stoker.torch._batch import Batch
-from stoker.torch._finishing import SEEDS, Finishing, of_one_size
+from stoker.torch._finishing import IDENTITIES, Finishing, of_one_size
 from stoker.torch._order import Samplers
 from stoker.torch._transfer import as_batch, transfer_to
 from stoker.torch._transforms import Translation, translate
@@ -201,12 +201,12 @@ class Loader(BaseLoader[Batch]):
             return as_batch(arrays, channels_last) if finishing is None else arrays
 
         if finishing is not None:
-            plan = plan.then(lambda chain: chain.add_seeds(seed, SEEDS))
+            plan = plan.then(lambda chain: chain.add_identities(seed, IDENTITIES))
             if self.num_workers == 0:
-                finish, stream = finishing.in_process(), self._run(plan.build(place))
+                finish, stream = finishing.in_process(self.files), self._run(plan.build(place))
                 stream._convert = lambda arrays: transfer.end(transfer.begin(finish(arrays)))
                 return stream
-            in_workers = finishing.in_workers(self.num_workers, seed >> 1)
+            in_workers = finishing.in_workers(self.files, self.num_workers, seed >> 1)
             plan = plan.then_call(Stage("map", in_workers, False, "workers"), self.num_workers)
         if not on_cpu:
             stage = Stage("map", lambda x: transfer.begin(convert(x)), False, "device_copy")
