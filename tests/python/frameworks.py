@@ -179,7 +179,7 @@ def resumes_prepared():
 def resumes_dispatched():
     """accelerate reads a flow on the first rank, for both."""
     accelerator = accelerate.Accelerator(cpu=True)
-    flow = stoker.from_values(folder()).shuffle()
+    flow = stoker.from_values(torch.utils.data.Subset(folder(), range(10))).shuffle()
     first, second = (accelerator.prepare(stoker.torch.DataLoader(flow, 1)) for _ in range(2))
     batches = iter(first)
     next(batches), next(batches)

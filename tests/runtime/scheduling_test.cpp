@@ -108,10 +108,18 @@ TEST(Scheduling, StopsWorkingWhenItsQueuesAreFull) {
 
 TEST(Scheduling, BooksBusyAndWaitingTimeToTheRightStages) {
   Crowd crowd;
-  auto stream = mapped(from_values(up_to(100)).prefetch(2), crowd.function(),
-                       {.concurrency = 1, .name = "slow"})
+  std::atomic<bool> may_go = false;
+  const Function held = [&, work = crowd.function()](Number number, Context& context) {
+    eventually([&] { return may_go.load(); });
+    return work(number, context);
+  };
+  auto stream = mapped(from_values(up_to(100)).prefetch(2), held,
+                       {.concurrency = 1, .execution = Execution::blocking, .name = "slow"})
                     .batch(10)
                     .start();
+  // On a busy machine one thread could otherwise do all the work, with no stage left waiting.
+  EXPECT_TRUE(eventually([&] { return stream.statistics().stages[1].output_wait_seconds > 0; }));
+  may_go = true;
   drain(stream);
   const Statistics statistics = stream.statistics();
   ASSERT_EQ(statistics.stages.size(), 4);
@@ -119,7 +127,6 @@ TEST(Scheduling, BooksBusyAndWaitingTimeToTheRightStages) {
   EXPECT_EQ(slow.name, "slow");
   EXPECT_EQ(slow.elements, 100);
   EXPECT_GE(slow.busy_seconds, 100 * 200e-6);
-  EXPECT_GT(statistics.stages[1].output_wait_seconds, 0);
   EXPECT_GT(statistics.stages[1].queue.mean_fill, 0);
   EXPECT_GT(statistics.stages[3].input_wait_seconds, 0);
   EXPECT_EQ(statistics.delivered, 10);
