@@ -1,4 +1,4 @@
-"""What saving and loading a position have to know of the framework that asks for it.
+"""What a loader has to know of the framework that uses it.
 
 Lightning and accelerate read ahead, count batches and set epochs in ways of their own, and have no
 means to tell a loader so. They are known by the module that the call comes from.
@@ -58,3 +58,10 @@ def tell_accelerate(epochs: list[int]) -> None:
     """For `load_state_dict`. A prepared loader would set the epoch 0, and so drop the position."""
     if epochs and hasattr(prepared := _caller(_ACCELERATE), "set_epoch"):
         prepared.set_epoch(epochs[0])
+
+
+def only_seeds(worker_init_fn: object) -> bool:
+    """Lightning and transformers add one to seed each worker, which seeded samples do not need."""
+    function = getattr(worker_init_fn, "func", worker_init_fn)
+    package = (getattr(function, "__module__", "") or "").partition(".")[0]
+    return function is None or package in ("lightning", "lightning_fabric", "transformers")

@@ -144,8 +144,9 @@ def test_a_result_that_cannot_be_pickled_is_an_error():
 
 
 def test_an_error_in_worker_init_fn_reaches_the_loop():
+    native = torch.utils.data.TensorDataset(torch.zeros(4))
     with pytest.raises(ZeroDivisionError, match="worker process 0"):
-        next(iter(DataLoader(range(4), num_workers=1, worker_init_fn=lambda number: 1 / number)))
+        next(iter(DataLoader(native, num_workers=1, worker_init_fn=lambda number: 1 / number)))
 
 
 def test_a_time_out_loses_nothing_and_disorder_lets_later_batches_pass():

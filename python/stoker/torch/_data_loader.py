@@ -168,7 +168,9 @@ class DataLoader(torch.utils.data.DataLoader[T]):
         return isinstance(self.dataset, IterDataPipe | MapDataPipe)
 
     def _source(self) -> Source:
-        return Source(self.dataset, self.collate_fn, self._auto_collation, self.drop_last)
+        needs_workers = self.num_workers > 0 and not _frameworks.only_seeds(self.worker_init_fn)
+        is_batched = self._auto_collation
+        return Source(self.dataset, self.collate_fn, is_batched, self.drop_last, needs_workers)
 
     def _samplers(self) -> Samplers:
         sampler = _accelerate.without_skipping(self._index_sampler)[0]

@@ -212,6 +212,8 @@ def whole_batches(samples: Samples) -> tuple[torch.Tensor | None, str]:
         return None, "there is no batch size"
     if source.collate_fn is not default_collate:
         return None, "there is a collate_fn"
+    if source.needs_workers:
+        return None, "there is a worker_init_fn, which is not needed for seeding"
     if isinstance(parts[0], Tensors):
         return None, ""
     model = _model_image(samples)

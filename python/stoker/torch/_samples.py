@@ -81,6 +81,8 @@ class Source:
     collate_fn: Callable[[Any], Any]
     is_batched: bool
     drop_last: bool
+    needs_workers: bool
+    """Whether a `worker_init_fn` may do something to how the samples are made."""
 
 
 class Samples:
