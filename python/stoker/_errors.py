@@ -38,6 +38,11 @@ class DataError(Error):
     offset: int | None = None
 
 
+def add_note(error: BaseException, note: str) -> None:
+    """Its own `add_note` sets an attribute, which a frozen exception would refuse."""
+    error.__dict__.setdefault("__notes__", []).append(note)
+
+
 def describe(error: BaseException) -> str:
     """Its message and its notes, on one line."""
     return " ".join([str(error), *(f"({note})" for note in getattr(error, "__notes__", ()))])

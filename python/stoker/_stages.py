@@ -12,6 +12,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from stoker import _core
+from stoker._errors import add_note
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,7 @@ def located(
     error = _not_an_end(error)
     place = value.location if isinstance(value, _core.Record) else None
     place = place or ("its flush" if context is None else f"record {context.record}")
-    # add_note sets an attribute, which a frozen exception would refuse.
-    error.__dict__.setdefault("__notes__", []).append(f"in Stoker's stage {stage!r}, at {place}")
+    add_note(error, f"in Stoker's stage {stage!r}, at {place}")
     return error
 
 

@@ -152,6 +152,13 @@ class Tree:
     def is_python(self) -> bool:
         return all(type(part) is Part for part in self.parts)
 
+    def find(self, numbers: list[int] | None) -> Located | None:
+        """None for unusual indices, which are left to the data set itself."""
+        try:
+            return None if numbers is None else self.locate(numbers)
+        except (LookupError, TypeError, AttributeError, ValueError):
+            return None
+
     def describe(self, index: Any) -> str:
         """Names a record, for a message."""
         try:

@@ -10,7 +10,7 @@ import numpy as np
 from torch.utils.data import default_collate
 
 from stoker import _flow
-from stoker._errors import ConfigError
+from stoker._errors import ConfigError, add_note
 from stoker.torch._batch import Batch
 from stoker.torch._processes import Hiring, Worker, wait_until
 from stoker.torch._samples import COLLATING, Allocate, collated
@@ -68,7 +68,7 @@ class Finishing:
                     return job(arrays, progress)
             except Exception as error:
                 note = f"in Stoker's Loader, at {_describe(files, arrays, progress[0])}"
-                error.__dict__.setdefault("__notes__", []).append(note)
+                add_note(error, note)
                 raise
 
         return finish

@@ -14,7 +14,7 @@ from torch.utils.data import default_collate
 from torch.utils.data._utils.pin_memory import pin_memory
 
 from stoker import _core
-from stoker._errors import Error
+from stoker._errors import Error, add_note
 from stoker.torch._datasets import Images, Tensors
 from stoker.torch._processes import Ticket, Worker, wait_until
 from stoker.torch._samples import COLLATING, Samples, Task
@@ -41,6 +41,7 @@ class InProcess:
 
     def __init__(self, samples: Samples, pins: bool) -> None:
         self._samples = samples
+        self._find = samples.tree.find
         self._pins = pins
 
     def wants_more(self, orders: collections.deque[Order]) -> bool:
@@ -61,18 +62,12 @@ class InProcess:
                 batch = self._samples(order.task, progress)
         except Exception as error:
             note = f"in Stoker's DataLoader, at {self._samples.describe(order.task, progress[0])}"
-            error.__dict__.setdefault("__notes__", []).append(note)
+            add_note(error, note)
             raise
         return pin_memory(batch) if self._pins else batch
 
     def close(self) -> None:
         pass
-
-    def _locate(self, numbers: list[int] | None) -> tuple[list[int], list[int]] | None:
-        try:
-            return None if numbers is None else self._samples.tree.locate(numbers)
-        except (LookupError, TypeError, AttributeError, ValueError):
-            return None
 
 
 class _Selections(InProcess):
@@ -101,10 +96,10 @@ class _Selections(InProcess):
     def finish(self, order: Order) -> Any:
         indices = order.task.indices
         if self._arrays and type(indices) is list and len(indices) <= self._most_rows:
-            located = ([], indices) if self._is_whole else self._locate(order.task.numbers())
+            located = ([], indices) if self._is_whole else self._find(order.task.numbers())
             if located is not None and (batch := self._copied(located[1])):
                 return batch
-        if (located := self._locate(order.task.numbers())) is None:
+        if (located := self._find(order.task.numbers())) is None:
             return super().finish(order)
         parts, indices = (np.array(numbers) for numbers in located)
         return [self._select(column, parts, torch.from_numpy(indices)) for column in self._columns]
@@ -150,7 +145,7 @@ class _Decodings(InProcess):
 
     def submit(self, order: Order) -> None:
         task: Task = order.task
-        if (located := self._locate(numbers := task.numbers())) is None:
+        if (located := self._find(numbers := task.numbers())) is None:
             return
         size = (len(located[0]), self._model.nbytes)
         if self._pins:

@@ -1,7 +1,6 @@
 """Makes a batch sample by sample, in a worker or in the loop's own process."""
 
 import array
-import contextlib
 from collections.abc import Callable, Iterator, MutableSequence, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -91,6 +90,7 @@ class Samples:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.tree = recognise(source.dataset)
+        self._is_python = self.tree.is_python
         self.seeder = Seeder()
 
     def __call__(
@@ -107,7 +107,7 @@ class Samples:
         if source.is_batched and self.tree.fetches_batches:
             seed(seeds[0])
             samples = source.dataset.__getitems__(task.indices)
-        elif (located := self._locate(numbers)) is None:
+        elif self._is_python or (located := self.tree.find(numbers)) is None:
             samples, dataset = [], source.dataset
             for row, index in enumerate(task.indices):
                 progress[0] = row
@@ -122,13 +122,6 @@ class Samples:
         progress[0] = COLLATING
         seed(seeds[0] ^ (2**63 - 1))
         return collated(samples if source.is_batched else samples[0], source.collate_fn, allocate)
-
-    def _locate(self, numbers: list[int] | None) -> tuple[list[int], list[int]] | None:
-        """Unusual indices go to the data set itself, which gives or raises what it always has."""
-        if numbers is not None and not self.tree.is_python:
-            with contextlib.suppress(LookupError, TypeError, AttributeError):
-                return self.tree.locate(numbers)
-        return None
 
     def describe(self, task: Task, row: int) -> str:
         """Names what it was making, for a message."""
