@@ -141,7 +141,8 @@ class Cursor:
             self.set_epoch(epoch)
             self._is_set = is_set
 
-    def saved(self, reading: Reading) -> Place:
+    def saved(self, reading: Reading, length: float = math.inf) -> Place:
+        """A loop that was left after all its `length` batches, as by `zip`, is over."""
         loop = self._last(
             lambda one: one.counts or (one.running.is_open and one.running.handed > 0)
         )
@@ -149,7 +150,9 @@ class Cursor:
             return self._place
         if not loop.running.ended:
             place = loop.place(reading.unused_of(loop.running.handed))
-            if place.batches < (reading.last_batch or math.inf):
+            if place.batches < (
+                reading.last_batch or (math.inf if loop.running.is_open else length)
+            ):
                 return place
         following = self._after(loop.start.epoch + 1, loop.place)
         stays = self._is_set and following.position is None and reading == Reading()

@@ -65,3 +65,10 @@ def only_seeds(worker_init_fn: object) -> bool:
     function = getattr(worker_init_fn, "func", worker_init_fn)
     package = (getattr(function, "__module__", "") or "").partition(".")[0]
     return function is None or package in ("lightning", "lightning_fabric", "transformers")
+
+
+def is_being_prepared() -> bool:
+    """For `__class__`, which `isinstance` asks: `Accelerator.prepare` looks at nothing else."""
+    caller = sys._getframe(2)
+    is_accelerate = caller.f_globals.get("__name__") == "accelerate.accelerator"
+    return is_accelerate and "prepare" in caller.f_code.co_name

@@ -1,9 +1,11 @@
 """The command line's pipeline, as an iterable with epochs and a state."""
 
+import contextlib
 import copy
 import functools
 import itertools
 import json
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Generic, Self, TypeVar, Unpack
@@ -143,6 +145,12 @@ class BaseLoader(Generic[T]):
         step = self._batch_rows * replicas
         return rows // step if facts["drop_remainder"] else -(-rows // step)
 
+    def _known_length(self) -> float:
+        """Only if the records have been counted, since that can take a pass."""
+        with contextlib.suppress(TypeError):
+            return len(self) if "num_records" in self.__dict__ else math.inf
+        return math.inf
+
     def _epoch_length(self) -> int:
         return self.num_records
 
@@ -179,7 +187,7 @@ class BaseLoader(Generic[T]):
         Any worker's serves all, with any batch size and number of workers.
         """
         reading = _frameworks.reading_of(self)
-        place = self._cursor.saved(reading)
+        place = self._cursor.saved(reading, self._known_length())
         state = {
             "version": _STATE_VERSION,
             "seed": self._facts["seed"],
@@ -251,6 +259,16 @@ class BaseLoader(Generic[T]):
         if cache := self._passes.cache_statistics():
             statistics["cache"] = cache
         return statistics
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type[Self]:
+        if _frameworks.is_being_prepared() and self.worker_replicas > 1:
+            raise ConfigError(
+                "accelerate would pass this loader over, and yet its schedulers and "
+                "gather_for_metrics would take it for one that it has divided and padded. Give it "
+                "a stoker.torch.DataLoader, of a data set or of a flow such as stoker.read makes."
+            )
+        return type(self)
 
     def __copy__(self) -> Self:
         other = object.__new__(type(self))

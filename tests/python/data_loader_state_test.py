@@ -156,6 +156,20 @@ def test_the_workers_of_an_iterable_dataset_resume():
     assert_same(list(resumed_from(loader.state_dict(), resumed)), list(batches))
 
 
+def test_persistent_workers_of_an_iterable_dataset_resume_in_a_later_epoch():
+    torch.manual_seed(0)
+    loader, resumed = (
+        DataLoader(Shuffling(), 2, num_workers=1, persistent_workers=True) for _ in range(2)
+    )
+    first = torch.cat(list(loader))
+    batches = iter(loader)
+    begun = [next(batches), next(batches)]
+    state, rest = loader.state_dict(), list(batches)
+    assert_same(list(resumed_from(state, resumed)), rest)
+    assert_same(list(resumed), list(loader))
+    assert not torch.equal(first, torch.cat(begun + rest))
+
+
 def test_two_loaders_of_one_flow_have_positions_of_their_own_and_follow_its_epoch():
     flow = stoker.from_values(range(12)).shuffle()
     loader, other = DataLoader(flow, 2), DataLoader(flow, 2)

@@ -52,6 +52,20 @@ def test_a_peek_disturbs_no_saved_or_loaded_position(numbers):
     assert labels(resumed) == labels(batches)
 
 
+@pytest.mark.parametrize("kind", ["Loader", "DataLoader"])
+def test_a_loop_that_zip_has_taken_whole_is_over_in_the_state(numbers, kind):
+    def make():
+        if kind == "Loader":
+            return make_loader(numbers)
+        return stoker.torch.DataLoader([{"label": n} for n in range(50)], 8, shuffle=True)
+
+    loader, resumed = make(), make()
+    list(zip(range(len(loader)), loader, strict=False))
+    resumed.load_state_dict(loader.state_dict())
+    expected = labels(loader)
+    assert labels(resumed) == expected and len(expected) == 50
+
+
 def test_an_epoch_that_is_set_before_the_first_batch_counts(numbers):
     early, late = make_loader(numbers), make_loader(numbers)
     early.set_epoch(3)

@@ -188,6 +188,8 @@ def resumes_dispatched():
     next(iter(second))
     with pytest.raises(stoker.ConfigError, match="only one rank's share"):
         accelerator.prepare(stoker.torch.DataLoader(flow.batch_share(2), None))
+    with pytest.raises(stoker.ConfigError, match="would pass this loader over"):
+        accelerator.prepare(stoker.torch.Loader(PICTURES, 2))
     return list(second), expected
 
 

@@ -102,6 +102,7 @@ class DataLoader(torch.utils.data.DataLoader[T]):
     def __setstate__(self, kept: dict[str, Any]) -> None:
         self.__dict__.update(kept)
         self._history = History()
+        self._round = [0, 0]
         self._kept_workers: list[Worker | None] = []
         self._open_loops: weakref.WeakValueDictionary[int, InWorkers] = (
             weakref.WeakValueDictionary()
@@ -238,6 +239,16 @@ class DataLoader(torch.utils.data.DataLoader[T]):
         orders = orders_of(batches, beginning.seed, self._auto_collation, progress, beginning.mark)
         return Made(maker or InProcess(samples, pins), orders, progress)
 
+    def _workers_round(self, beginning: Beginning) -> list[int]:
+        """The seed that an IterableDataset's workers were started with, and their loops so far."""
+        position = beginning.loaded and beginning.loaded["loop"]
+        are_kept = self._kept_workers and all(w is None or w.is_usable for w in self._kept_workers)
+        if position and position["seed"] == beginning.seed:
+            self._round, self._kept_workers = list(position["workers"]), []
+        else:
+            self._round = [self._round[0], self._round[1] + 1] if are_kept else [beginning.seed, 0]
+        return self._round
+
     def _start_iterable(self, beginning: Beginning, pins: bool) -> Iterator[Any]:
         if self.num_workers == 0:
             batches = self._history.watch(
@@ -245,11 +256,12 @@ class DataLoader(torch.utils.data.DataLoader[T]):
             )
             rest = counted(batches, beginning.progress)
             return map(pinned, rest) if pins else rest
-        maker = self._in_workers(beginning.seed, pins, Iterations, lambda *_: "its next batch")
+        seed, round_ = beginning.progress.start["loop"]["workers"] = self._workers_round(beginning)
+        maker = self._in_workers(seed, pins, Iterations, lambda *_: "its next batch")
         number, loops, size = next(_loop_numbers), self._open_loops, self.batch_size or 1
         loops[number] = maker
 
         def ask() -> Iteration:
-            return Iteration(number, frozenset(loops), size)
+            return Iteration(number, frozenset(loops), size, round_)
 
         return Iterated(maker, ask, beginning.progress, self._IterableDataset_len_called)

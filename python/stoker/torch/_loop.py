@@ -1,6 +1,7 @@
 """One loop over a DataLoader: it draws tasks from the sampler, and hands their batches over."""
 
 import collections
+import contextlib
 import itertools
 import math
 import os
@@ -129,8 +130,14 @@ class Loop:
             raise
 
     def close(self) -> None:
-        self._progress.is_open = False
+        progress = self._progress
+        progress.is_open = False
         batches, self._batches = self._batches, None
+        is_sampled = type(batches) is Made  # An IterableDataset's length may be a guess.
+        if is_sampled and progress.counts and not progress.has_ended:
+            # `zip` leaves a loop after its last batch.
+            with contextlib.suppress(TypeError, NotImplementedError):
+                progress.has_ended = progress.batches >= self._length()
         if isinstance(batches, Made) and os.getpid() == self._owner:
             batches.maker.close()
 

@@ -1,6 +1,8 @@
 """Makes a batch sample by sample, in a worker or in the loop's own process."""
 
 import array
+import random
+import zlib
 from collections.abc import Callable, Iterator, MutableSequence, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,7 +15,8 @@ from torch.utils.data._utils import collate, fetch
 
 from stoker import _core
 from stoker.torch._datasets import recognise
-from stoker.torch._seeding import Seeder
+from stoker.torch._order import global_states
+from stoker.torch._seeding import Seeder, seed_worker
 
 Allocate = Callable[[Sequence[int], torch.dtype], torch.Tensor | None]
 """Gives a tensor in memory that needs no further copy, unless it is too small to be worth it."""
@@ -147,18 +150,27 @@ class Iteration(NamedTuple):
     loop: int
     open_loops: frozenset[int]
     size: int
+    round: int
+    """How many loops these workers have begun before."""
 
 
 class Iterations:
-    """The job of an IterableDataset. Persistent workers may serve several loops at once."""
+    """The job of an IterableDataset. Persistent workers may serve several loops at once.
+
+    Their later loops are seeded from their first state and the round, so a state can name them.
+    """
 
     def __init__(self, source: Source) -> None:
+        self._first_state = zlib.crc32(repr(global_states()).encode())
         self._source = source
         self._loops: dict[int, Iterator[Any]] = {}
 
     def __call__(self, task: Iteration, _: object, allocate: Allocate | None = None) -> Any:
         self._loops = {key: one for key, one in self._loops.items() if key in task.open_loops}
         if task.loop not in self._loops:
+            if task.round > 0:
+                seed_worker(task.round << 32 | self._first_state)
+                torch.manual_seed(random.getrandbits(63))  # It heeds only a seed's low half.
             sizes = iter(lambda: [None] * task.size, None)
             self._loops[task.loop] = batches_of(self._source, sizes, lambda samples: samples)
         return collated(next(self._loops[task.loop]), self._source.collate_fn, allocate)
