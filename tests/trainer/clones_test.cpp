@@ -341,10 +341,25 @@ TEST(StepTimes, GoToASlowModel) {
   }));
 }
 
+// The steps are taken by hand, since in a flow it is up to the threads' timing whether a step
+// begins before the next batch is there.
 TEST(StepTimes, LeaveOutCopiesThatHideBehindTheModel) {
   EXPECT_TRUE(holds_for_a_long_sleep([](milliseconds sleep) {
+    const auto clones = clones_on({std::make_shared<SlowDevice>(sleep)},
+                                  PullTask({0}, [=](const at::Tensor&, const Pass&) {
+                                    std::this_thread::sleep_for(sleep);
+                                  }));
+    const Batch batch = rows_of({1});
+    std::jthread([&] {  // A clone changes its thread's settings.
+      for (int step = 0; step < 4; ++step) {
+        clones->work(0, 0, batch, &batch, {});
+        clones->work(0, 1, batch, &batch, {});
+        clones->report();
+      }
+    })
+        .join();
     // Only the first of the four copies has no step to hide behind.
-    const StepTimes times = take_four_steps({.copy = sleep, .model = sleep * 3 / 2}).times;
+    const StepTimes times = clones->times({.stages = {StageStatistics{}}});
     return times.device_copy_seconds < 2 * std::chrono::duration<double>(sleep).count();
   }));
 }
