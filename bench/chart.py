@@ -35,7 +35,7 @@ def svg(results: Results, caption: str) -> str:
         rates = {
             loader: results.median(loader.trial_name(workload))
             for loader in LOADERS
-            if loader.trial_name(workload) in results.runs
+            if workload in loader.workloads and loader.trial_name(workload) in results.runs
         }
         if not rates:
             continue

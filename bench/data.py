@@ -1,4 +1,4 @@
-"""Makes the workloads' data: TFRecords with TF-Slim's keys, and copies of Lc0 chunks."""
+"""Makes the workloads' data: TFRecords with TF-Slim's keys, copies of Lc0 chunks, and tables."""
 
 import gzip
 import io
@@ -14,7 +14,20 @@ from PIL import Image
 
 import chunks
 import tfrecord
-from workloads import FILES, LARGE, LC0, MANY_CHUNKS, PHOTO_COUNT, PHOTOS, TENFOLD, Workload
+from install import install, python
+from settings import BENCH
+from trials import MissingError
+from workloads import (
+    FILES,
+    LARGE,
+    LC0,
+    MANY_CHUNKS,
+    PHOTO_COUNT,
+    PHOTOS,
+    TABLE_PHOTOS,
+    TEN_TIMES,
+    Workload,
+)
 
 WALLPAPERS = Path("/usr/share/backgrounds")
 PHOTO_BYTES = 110_000
@@ -119,7 +132,32 @@ def deal(records: Iterable[bytes], folder: Path, gzipped: bool) -> None:
         (folder / f"train-{index:05}-of-{FILES:05}").write_bytes(content)
 
 
-def prepare(workload: Workload, data_dir: Path, photographs: Path | None, games: Path) -> None:
+def write_table(workload: Workload, data_dir: Path, folder: Path, prose: Path | None) -> None:
+    """table_data.py does it, in the environment that has the formats' own libraries."""
+    if not install("tables"):
+        raise MissingError("the libraries that write its data could not be installed")
+    words: list[str | Path] = [python("tables"), BENCH / "table_data.py", workload.name]
+    words += [data_dir, folder, *([prose] if prose else [])]
+    if subprocess.call(words, stdout=sys.stderr) != 0:
+        raise MissingError("its data could not be made")
+
+
+def link_ten_times(files: list[Path], folder: Path) -> None:
+    """Files that differ only in their suffix, as Megatron's do, stay pairs."""
+    stems = sorted({path.stem for path in files})
+    for copy in range(10):
+        for path in files:
+            index = copy * len(stems) + stems.index(path.stem)
+            (folder / f"train-{index:05}{path.suffix}").hardlink_to(path)
+
+
+def prepare(
+    workload: Workload,
+    data_dir: Path,
+    photographs: Path | None,
+    games: Path,
+    prose: Path | None = None,
+) -> None:
     """Makes the data if it is missing, and brings it into the page cache."""
     folder = data_dir / workload.data
     if not folder.exists():
@@ -127,10 +165,13 @@ def prepare(workload: Workload, data_dir: Path, photographs: Path | None, games:
         partial = folder.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir(parents=True)
-        if workload is TENFOLD:
-            prepare(PHOTOS, data_dir, photographs, games)
-            for index, path in enumerate(PHOTOS.files(data_dir) * 10):
-                (partial / f"train-{index:05}").hardlink_to(path)
+        if once := next((one for one, ten in TEN_TIMES.items() if ten is workload), None):
+            prepare(once, data_dir, photographs, games, prose)
+            link_ten_times(once.files(data_dir), partial)
+        elif workload.format != "records":
+            if workload is TABLE_PHOTOS:
+                prepare(PHOTOS, data_dir, photographs, games)
+            write_table(workload, data_dir, partial, prose)
         elif workload is LC0:
             chunks.copy_games(games, partial)
         elif workload is MANY_CHUNKS:

@@ -1,5 +1,6 @@
 """Puts each peer in place, unless it is there already."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -9,13 +10,29 @@ from settings import BENCH, BUILD, ROOT
 
 # What an environment file cannot say.
 VARIABLES = {"dali": {"CONDA_OVERRIDE_CUDA": "13.0"}}
-PIP = {"spdl": "spdl==0.8.*"}
+PIP = {
+    "spdl": ["spdl==0.8.*"],
+    "tables": [
+        "datasets==5.2.*",
+        "grain==0.2.*",
+        "orjson",
+        "pyarrow==27.*",
+        "tokenizers==1.0.*",
+        "zephon==0.2.*",
+    ],
+}
 
 
 def python(environment: str) -> Path:
     return ROOT / ".env" / environment / "bin" / "python"
 
 
+def pip_install(environment: str, *words: str | Path) -> list[str | Path]:
+    quietly = "--quiet", "--root-user-action=ignore"
+    return [python(environment), "-m", "pip", "install", *quietly, *words]
+
+
+@functools.cache
 def install(name: str) -> bool:
     """Returns whether it worked."""
     commands: list[list[str | Path]]
@@ -24,6 +41,13 @@ def install(name: str) -> bool:
         commands = [[ROOT / "run", "exec", "cmake", "--build", BUILD, "--target", target]]
     elif name == "python":
         commands = [[ROOT / "scripts" / "python_env.sh"]]
+    elif name == "wheel-in-tables":
+        if not (install("python") and install("tables")):
+            return False
+        (wheel,) = (ROOT / "build-python" / "dist").glob("*.whl")
+        # The first brings its dependencies. The second replaces an older build of the same version.
+        again = "--no-deps", "--force-reinstall"
+        commands = [pip_install("tables", wheel), pip_install("tables", *again, wheel)]
     else:
         file = BENCH / "environments" / f"{name.removesuffix('-cuda')}.yml"
         commands = [[ROOT / "scripts" / "conda_env.sh", name, file]]
@@ -31,7 +55,6 @@ def install(name: str) -> bool:
             variant = subprocess.check_output(ROOT / "scripts" / "libtorch_variant.sh", text=True)
             commands[0].append(variant.strip())
     if name in PIP:
-        pip = ["-m", "pip", "install", "--quiet", "--root-user-action=ignore", PIP[name]]
-        commands.append([python(name), *pip])
+        commands.append(pip_install(name, *PIP[name]))
     variables = {**os.environ, **VARIABLES.get(name, {})}
     return all(subprocess.call(words, env=variables, stdout=sys.stderr) == 0 for words in commands)

@@ -8,9 +8,21 @@ import chunks
 from install import python
 from settings import BENCH, CORES, PROGRAMS, Settings
 from trials import Command, Trial, run
-from workloads import AUGMENTED, LC0, PHOTOS, SMALL, SMALL_GZ, Workload
+from workloads import (
+    AUGMENTED,
+    LC0,
+    PHOTOS,
+    SMALL,
+    SMALL_GZ,
+    TABLE_PHOTOS,
+    TEXT,
+    TOKEN_FILES,
+    TOKENS,
+    Workload,
+)
 
 Launch = Callable[[Workload, Settings], Command]
+Kind = Literal["stoker", "peer", "limit"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +32,7 @@ class Loader:
     workloads: tuple[Workload, ...]
     launch: Launch
     installation: str | None = None
-    kind: Literal["stoker", "peer", "limit"] = "peer"
+    kind: Kind = "peer"
     antialiases: bool = True
 
     def trial_name(self, workload: Workload) -> str:
@@ -42,6 +54,8 @@ def script(environment: str, module: str, *flags: str) -> Launch:
         variables = {"PYTHONPATH": str(BENCH), "PYTHONNOUSERSITE": "1"}
         if environment == "spdl":  # Its wheel looks for FFmpeg there.
             variables["LD_LIBRARY_PATH"] = str(python(environment).parent.parent / "lib")
+        if environment == "tables":  # The files are local, and no request should be timed.
+            variables |= {"HF_HUB_OFFLINE": "1", "AWS_EC2_METADATA_DISABLED": "true"}
         return Command(words, settings.seconds, variables)
 
     return launch
@@ -62,15 +76,35 @@ def limit(workload: Workload, settings: Settings) -> Command:
     return Command(words, settings.seconds)
 
 
+def in_tables(
+    name: str, title: str, workloads: tuple[Workload, ...], command: str, kind: Kind = "peer"
+) -> Loader:
+    """A script in the environment `tables`. `command` is its module, and any flags."""
+    installation = "wheel-in-tables" if kind == "stoker" else "tables"
+    return Loader(name, title, workloads, script("tables", *command.split()), installation, kind)
+
+
 PLAIN = (PHOTOS, SMALL, SMALL_GZ)
 STOKER = Loader(
-    "stoker", "Stoker", (*PLAIN, AUGMENTED, LC0), lambda w, s: s.stoker(w), kind="stoker"
+    "stoker",
+    "Stoker",
+    (*PLAIN, AUGMENTED, LC0, TABLE_PHOTOS, TOKENS, TOKEN_FILES),
+    lambda w, s: s.stoker(w),
+    kind="stoker",
 )
+# The tokenizer is a Python object, so the command line cannot run this one.
+STOKER_ON_TEXT = in_tables("stoker", "Stoker from Python", (TEXT,), "stoker_text", "stoker")
 # In the order of running: Stoker stands between its closest rivals.
 LOADERS = [
     Loader("libjpeg-turbo", "libjpeg-turbo alone, crops only", (PHOTOS,), limit, kind="limit"),
     Loader("libdeflate", "libdeflate alone", (SMALL_GZ, LC0), limit, kind="limit"),
+    in_tables("arrow", "Arrow alone", (TOKENS,), "arrow_alone", "limit"),
+    in_tables("tokenizer", "The tokenizer alone", (TEXT,), "tokenizer_alone", "limit"),
+    in_tables(
+        "tokenizer-ids", "The tokenizer, ids taken out", (TEXT,), "tokenizer_alone --ids", "limit"
+    ),
     STOKER,
+    STOKER_ON_TEXT,
     Loader(
         "python",
         "Stoker from Python",
@@ -112,4 +146,16 @@ LOADERS = [
     Loader("dali", "DALI, CPU", (PHOTOS,), script("dali", "dali"), "dali"),
     Loader("spdl", "SPDL", (PHOTOS,), script("spdl", "spdl"), "spdl"),
     Loader("libtorch", "libtorch DataLoader", (PHOTOS,), libtorch, "libtorch"),
+    in_tables("datasets", "datasets", (TABLE_PHOTOS,), "datasets_photos"),
+    in_tables(
+        "datasets-pillow",
+        "datasets, decoding by Pillow",
+        (TABLE_PHOTOS,),
+        "datasets_photos --pillow",
+    ),
+    in_tables("datasets", "datasets, streaming", (TOKENS, TEXT), "datasets_tokens"),
+    in_tables("grain", "Grain, from memory", (TOKENS, TEXT), "grain_tokens"),
+    in_tables("zephon", "Zephon", (TOKENS, TEXT), "zephon_tokens"),
+    in_tables("memmap", "DataLoader on a memmap", (TOKEN_FILES,), "memmap"),
+    in_tables("memmap-slices", "DataLoader, slices of a memmap", (TOKEN_FILES,), "memmap --slices"),
 ]

@@ -18,14 +18,14 @@ from loaders import LOADERS
 from scenarios import SCENARIOS
 from settings import BUILD, ROOT, Settings, describe_machine
 from targets import judge
-from trials import Results, Trial, take_turns
-from workloads import PHOTOS, WORKLOADS
+from trials import MissingError, Results, Trial, take_turns
+from workloads import PACKED, PHOTOS, WORKLOADS
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     add = parser.add_argument
-    names = [loader.name for loader in LOADERS]
+    names = list(dict.fromkeys(loader.name for loader in LOADERS))
     for flag, choices in (("loaders", names), ("scenarios", SCENARIOS), ("workloads", WORKLOADS)):
         add(f"--{flag}", nargs="+", choices=choices, metavar="NAME", help=", ".join(choices))
     add("--seconds", type=float, default=2, help="of each run, after its warm-up (%(default)s)")
@@ -34,6 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="for every run's figures, and the verdicts")
     add("--chart", type=Path, metavar="FILE", help="for the loaders' rates as SVG")
     add("--photos", type=Path, metavar="DIR", help="JPEG photographs to cut the photos from")
+    add("--prose", type=Path, metavar="DIR", help="documents, as .txt files, for the tokens")
     add("--chunks", type=Path, metavar="DIR", default=chunks.default_games(), help="Lc0 games")
     add("--data_dir", type=Path, metavar="DIR", default=ROOT / ".env" / "bench-data")
     add("--stoker", type=Path, metavar="FILE", default=BUILD / "stoker", help="the program to time")
@@ -44,6 +45,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--repeats, --seconds and --long_run must be above 0")
     if args.photos and (args.data_dir / PHOTOS.data).exists():
         parser.error(f"{args.data_dir} has photos already. Remove it, or choose another --data_dir")
+    if args.prose and any((args.data_dir / workload.data).exists() for workload in PACKED):
+        parser.error(f"{args.data_dir} has tokens already. Remove it, or choose another --data_dir")
     for file in (args.json, args.chart):
         if file and not file.parent.is_dir():
             parser.error(f"there is no folder {file.parent} for {file.name}")
@@ -55,14 +58,11 @@ def parse_arguments() -> argparse.Namespace:
 def choose(args: argparse.Namespace, settings: Settings, results: Results) -> list[Trial]:
     """Installs the peers that it chooses. One that cannot be installed becomes a problem."""
     trials = []
-    installed: dict[str | None, bool] = {None: True}
     for workload in (WORKLOADS[name] for name in args.workloads or WORKLOADS):
         for loader in LOADERS:
             if loader.name not in (args.loaders or []) or workload not in loader.workloads:
                 continue
-            if loader.installation and loader.installation not in installed:
-                installed[loader.installation] = install(loader.installation)
-            if installed[loader.installation]:
+            if not loader.installation or install(loader.installation):
                 trials.append(loader.trial(workload, settings))
             else:
                 results.problems[loader.trial_name(workload)] = "missing: it could not be installed"
@@ -71,6 +71,16 @@ def choose(args: argparse.Namespace, settings: Settings, results: Results) -> li
         if chunks.is_missing(trial.workload, args.data_dir, args.chunks):
             results.problems[trial.name] = "missing: give --chunks a folder of Lc0 games"
     return list({t.name: t for t in trials if t.name not in results.problems}.values())
+
+
+def prepare(args: argparse.Namespace, trials: list[Trial], results: Results) -> None:
+    """A trial whose data cannot be made becomes a problem."""
+    for workload in dict.fromkeys(trial.workload for trial in trials if trial.workload):
+        try:
+            data.prepare(workload, args.data_dir, args.photos, args.chunks, args.prose)
+        except MissingError as error:
+            names = [trial.name for trial in trials if trial.workload is workload]
+            results.problems.update(dict.fromkeys(names, f"missing: {error}"))
 
 
 def report(args: argparse.Namespace, results: Results) -> None:
@@ -97,8 +107,7 @@ def main() -> int:
             args.stoker, args.data_dir, Path(scratch), args.seconds, args.long_run, args.pytorch
         )
         trials = choose(args, settings, results)
-        for workload in dict.fromkeys(trial.workload for trial in trials if trial.workload):
-            data.prepare(workload, args.data_dir, args.photos, args.chunks)
+        prepare(args, trials, results)
         take_turns(trials, args.repeats, results)
     report(args, results)
     return 1 if any(problem.startswith("failed") for problem in results.problems.values()) else 0

@@ -2,9 +2,8 @@
 
 import functools
 
-from install import python
+from install import install, python
 from settings import BENCH, Settings
-from training import is_installed
 from trials import Command, Figures, MissingError, Results, Trial, run
 from workloads import PHOTOS
 
@@ -31,7 +30,7 @@ def write_folder(s: Settings) -> None:
 
 
 def measure(s: Settings, case: str, loader: str, _: Results) -> Figures:
-    if not is_installed("python"):
+    if not install("python"):
         raise MissingError("the wheel could not be installed")
     folder = s.scratch_dir / "folder"
     if not folder.exists():

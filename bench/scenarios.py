@@ -7,12 +7,35 @@ from collections.abc import Callable
 
 import processes
 from chunks import lc0
-from loaders import STOKER
+from install import install
+from loaders import STOKER, STOKER_ON_TEXT
 from one_import import one_import
+from s3 import s3
 from settings import CORES, PROGRAMS, Settings
 from training import gpu, training
-from trials import Command, Figures, Results, Trial, TrialError, run, run_together, started
-from workloads import LARGE, PHOTOS, SMALL, SMALL_GZ, TENFOLD, Workload
+from trials import (
+    Command,
+    Figures,
+    MissingError,
+    Results,
+    Trial,
+    TrialError,
+    run,
+    run_together,
+    started,
+)
+from workloads import (
+    LARGE,
+    PACKED,
+    PHOTOS,
+    SMALL,
+    SMALL_GZ,
+    TABLE_PHOTOS,
+    TEN_TIMES,
+    TENFOLD,
+    TEXT,
+    Workload,
+)
 
 BUDGET_BYTES = 192 * 2**20
 CONSUMER_SHARE = 0.7
@@ -57,6 +80,20 @@ def memory(s: Settings) -> list[Trial]:
         long_run = s.stoker(PHOTOS, seconds=s.long_run_seconds)
         trials.append(variant(PHOTOS, "long-run", long_run, once=True))
     return trials
+
+
+def table_memory(s: Settings) -> list[Trial]:
+    def measure(workload: Workload, _: Results) -> Figures:
+        loader = STOKER_ON_TEXT if workload.format == TEXT.format else STOKER
+        if loader.installation and not install(loader.installation):
+            raise MissingError("the wheel could not be installed")
+        return run(loader.launch(workload, s))
+
+    return [
+        Trial(STOKER.trial_name(workload), workload, functools.partial(measure, workload))
+        for once in (TABLE_PHOTOS, *PACKED)
+        for workload in (once, TEN_TIMES[once])
+    ]
 
 
 def consumer(s: Settings) -> list[Trial]:
@@ -203,6 +240,7 @@ SCENARIOS: dict[str, Callable[[Settings], list[Trial]]] = {
         cores,
         serial,
         memory,
+        table_memory,
         consumer,
         workers,
         cache,
@@ -210,6 +248,7 @@ SCENARIOS: dict[str, Callable[[Settings], list[Trial]]] = {
         decoding,
         auto,
         slow_storage,
+        s3,
         lc0,
         oversubscribed,
         tracing,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trials import Command
-from workloads import ERASING, Workload
+from workloads import EOS_TOKEN, ERASING, SEQUENCE_LENGTH, Workload
 
 BENCH = Path(__file__).resolve().parent
 ROOT = BENCH.parent
@@ -23,6 +23,14 @@ def describe_machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cores = f"{len(CORES)} core{'s' * (len(CORES) > 1)}"
     return f"{cores} ({model[1]})" if model else cores
+
+
+def recipe_flags(workload: Workload) -> tuple[str, ...]:
+    if workload.recipe == "lc0":
+        return WHOLE_EPOCHS
+    if workload.recipe == "packing":
+        return f"--sequence_length={SEQUENCE_LENGTH}", f"--eos_token={EOS_TOKEN}"
+    return (f"--preprocessing_name={workload.recipe}",)
 
 
 @dataclass(frozen=True)
@@ -42,17 +50,17 @@ class Settings:
         seconds: float | None = None,
         environment: Mapping[str, str] | None = None,
         cores: set[int] | None = None,
+        url: str | None = None,
     ) -> Command:
         seconds = seconds or self.seconds
         augmentation = ["--auto_augment=trivial_augment", f"--random_erasing={ERASING}"]
-        recipe = f"--preprocessing_name={workload.recipe}"
         words = [
             str(self.program),
             "bench",
-            f"--data={workload.pattern(self.data_dir)}",
-            *(WHOLE_EPOCHS if workload.recipe == "lc0" else [recipe]),
+            f"--data={url or workload.source(self.data_dir)}",
+            *recipe_flags(workload),
             f"--batch_size={workload.batch_size}",
-            f"--common_queue_min={workload.window}",
+            *([f"--common_queue_min={workload.window}"] if workload.window else []),
             *(augmentation if workload.augmented else []),
             f"--seconds={seconds}",
             "--json",

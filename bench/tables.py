@@ -45,6 +45,7 @@ def loaders_table(results: Results) -> str:
         [workload.name, loader.label(workload), *figures(results, workload, loader)]
         for workload in WORKLOADS.values()
         for loader in LOADERS
+        if workload in loader.workloads
         if loader.trial_name(workload) in {*results.runs, *results.problems}
     ]
     return markdown(head, body, numeric=range(2, len(head))) if body else ""

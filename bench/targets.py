@@ -5,9 +5,24 @@ from dataclasses import dataclass
 
 from loaders import LOADERS, Loader
 from one_import import CASES
+from s3 import REQUEST_DELAY_MS
 from scenarios import BUDGET_BYTES, CONSUMER_SHARE, OUTPUTS, READ_DELAY_MS
 from trials import MissingError, Results, TrialError, rounded
-from workloads import AUGMENTED, CPU_JOBS, GPU_JOBS, PHOTO_COUNT, PHOTOS, SMALL, SMALL_GZ, Workload
+from workloads import (
+    AUGMENTED,
+    CPU_JOBS,
+    GPU_JOBS,
+    PACKED,
+    PHOTO_COUNT,
+    PHOTOS,
+    SMALL,
+    SMALL_GZ,
+    TABLE_PHOTOS,
+    TEN_TIMES,
+    TEXT,
+    TOKENS,
+    Workload,
+)
 
 # A figure, and how it reads with what it was made from.
 Measure = Callable[[Results], tuple[float, str]]
@@ -49,12 +64,15 @@ def ratio(trial: str, other: str) -> Measure:
     return measure
 
 
-def peers(results: Results, figure: str, antialiased: bool = False) -> dict[Loader, float]:
-    """The figure of each peer that ran photos."""
+def peers(
+    results: Results, figure: str, antialiased: bool = False, workload: Workload = PHOTOS
+) -> dict[Loader, float]:
+    """The figure of each peer that ran the workload."""
     found = {
-        loader: results.median(loader.trial_name(PHOTOS), figure)
+        loader: results.median(loader.trial_name(workload), figure)
         for loader in LOADERS
-        if loader.kind == "peer" and loader.trial_name(PHOTOS) in results.runs
+        if loader.kind == "peer" and workload in loader.workloads
+        if loader.trial_name(workload) in results.runs
         if loader.antialiases or not antialiased
     }
     if not found:
@@ -62,12 +80,13 @@ def peers(results: Results, figure: str, antialiased: bool = False) -> dict[Load
     return found
 
 
-def against_fastest(trial: str, antialiased: bool = False) -> Measure:
+def against_fastest(trial: str, antialiased: bool = False, workload: Workload = PHOTOS) -> Measure:
     def measure(results: Results) -> tuple[float, str]:
-        rates = peers(results, "samples_per_second", antialiased)
+        results.values(trial)  # Its own failure is shown even if no peer has run.
+        rates = peers(results, "samples_per_second", antialiased, workload)
         peer = max(rates, key=rates.__getitem__)
-        value = results.ratio(trial, peer.trial_name(PHOTOS))
-        return value, f"{value:.2f} ({peer.label(PHOTOS)})"
+        value = results.ratio(trial, peer.trial_name(workload))
+        return value, f"{value:.2f} ({peer.label(workload)})"
 
     return measure
 
@@ -79,9 +98,9 @@ def against_leanest(results: Results) -> tuple[float, str]:
     return ours / theirs, f"{ours / theirs:.2f} ({ours:.0f} / {theirs:.0f} MiB, {peer.title})"
 
 
-def memory_growth(trial: str) -> Measure:
+def memory_growth(trial: str, other: str = OURS) -> Measure:
     def measure(results: Results) -> tuple[float, str]:
-        more, plain = (results.median(name, "peak_rss_bytes") / MIB for name in (trial, OURS))
+        more, plain = (results.median(name, "peak_rss_bytes") / MIB for name in (trial, other))
         seconds = results.median(trial, "seconds")
         return more / plain, f"{more / plain:.2f} ({more:.0f} / {plain:.0f} MiB, {seconds:.0f} s)"
 
@@ -133,6 +152,33 @@ def worst_against_tbb(queue: str) -> Measure:
         return ratios[worst], f"{ratios[worst]:.2f} ({where}) to {max(ratios.values()):.2f}"
 
     return measure
+
+
+def from_s3(results: Results) -> tuple[float, str]:
+    value, text = ratio("photos/s3", "photos/s3-local")(results)
+    busy = results.median("photos/s3", "server_cpu_fraction")
+    return value, f"{text}, with the server's core {busy:.0%} busy"
+
+
+def table_targets() -> Iterator[Target]:
+    ours = "tokens/stoker"
+    yield "tokens / fastest peer", times(3), against_fastest(ours, workload=TOKENS)
+    yield "tokens / Arrow alone", times(0.6), ratio(ours, "tokens/arrow")
+    ours = "token-files/stoker"
+    yield "token-files / DataLoader on a memmap", times(5), ratio(ours, "token-files/memmap")
+    yield "token-files / slices of a memmap", None, ratio(ours, "token-files/memmap-slices")
+    ours, ahead = "text/stoker", Wanted("> 1", lambda value: value > 1)
+    yield "text / fastest peer", ahead, against_fastest(ours, workload=TEXT)
+    yield "text / the tokenizer alone", times(0.6), ratio(ours, "text/tokenizer")
+    yield "text / the tokenizer, ids taken out", None, ratio(ours, "text/tokenizer-ids")
+    ours = "table-photos/stoker"
+    yield "table-photos / photos", times(0.85), ratio(ours, OURS)
+    yield "table-photos / datasets", times(4), ratio(ours, "table-photos/datasets")
+    yield "table-photos / datasets with Pillow", None, ratio(ours, "table-photos/datasets-pillow")
+    yield f"photos from S3, {REQUEST_DELAY_MS} ms a request / local", times(0.9), from_s3
+    for once in (TABLE_PHOTOS, *PACKED):
+        growth = memory_growth(f"{TEN_TIMES[once].name}/stoker", f"{once.name}/stoker")
+        yield f"Peak memory, ten times the data / once, {once.name}", under(1.1, "< 1.1"), growth
 
 
 def targets() -> Iterator[Target]:
@@ -193,6 +239,8 @@ def targets() -> Iterator[Target]:
     yield "64 readers and 64 threads / auto", times(0.95), many
     for name in PHOTOS.name, SMALL.name:
         yield f"--trace / none, {name}", times(0.97), ratio(f"{name}/traced", f"{name}/untraced")
+
+    yield from table_targets()
 
     for case, (title, least) in CASES.items():
         against = ratio(f"{case}/stoker", f"{case}/pytorch")

@@ -49,14 +49,9 @@ def stoker(job: Job, s: Settings, clones: int) -> Figures:
     return train(s, job.steps(s.seconds), flags)
 
 
-@functools.cache
-def is_installed(environment: str) -> bool:
-    return install(environment)
-
-
 def pytorch(job: Job, s: Settings) -> Figures:
     environment = "pytorch" if job.device == "cpu" else "pytorch-cuda"
-    if not s.pytorch and not is_installed(environment):
+    if not s.pytorch and not install(environment):
         raise MissingError("it could not be installed")
     command = script(environment, "pytorch_training", f"--job={job.name}")(job.workload, s)
     words = [str(s.pytorch or command.words[0]), *command.words[1:]]

@@ -1,6 +1,6 @@
 """The work that every loader is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,20 +10,28 @@ SIZE = 224
 MEAN = (0.485, 0.456, 0.406)
 DEVIATION = (0.229, 0.224, 0.225)
 ERASING = 0.25
+SEQUENCE_LENGTH = 1024
+EOS_TOKEN = 50256
+TOKENIZER_FILE = "gpt2.json"  # In the data's folder.
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
     data: str
-    recipe: Literal["imagenet", "lenet", "lc0"]
+    recipe: Literal["imagenet", "lenet", "lc0", "packing"]
     batch_size: int
     window: int
     gzipped: bool = False
     augmented: bool = False  # By TrivialAugment and random erasing.
+    format: Literal["records", "parquet", "megatron", "jsonl"] = "records"
 
     def pattern(self, data_dir: Path) -> Path:
         return data_dir / self.data / "train-*"
+
+    def source(self, data_dir: Path) -> Path:
+        """What Stoker is given as its data."""
+        return self.pattern(data_dir) if self.format == "records" else data_dir / self.data
 
     def files(self, data_dir: Path) -> list[Path]:
         pattern = self.pattern(data_dir)
@@ -35,10 +43,23 @@ AUGMENTED = Workload("photos-augmented", "photos", "imagenet", 64, window=640, a
 SMALL = Workload("small", "small", "lenet", 256, window=2560)
 SMALL_GZ = Workload("small-gz", "small-gz", "lenet", 256, window=2560, gzipped=True)
 LC0 = Workload("lc0", "lc0", "lc0", 4096, window=20_000, gzipped=True)
-WORKLOADS = {workload.name: workload for workload in (PHOTOS, AUGMENTED, SMALL, SMALL_GZ, LC0)}
+TABLE_PHOTOS = Workload("table-photos", "table-photos", "imagenet", 64, 640, format="parquet")
+# A sample is a packed row, and the window counts documents. Token files are read by index.
+TOKENS = Workload("tokens", "tokens", "packing", 32, window=1024, format="parquet")
+TOKEN_FILES = Workload("token-files", "token-files", "packing", 32, window=0, format="megatron")
+TEXT = Workload("text", "text", "packing", 32, window=1024, format="jsonl")
+PACKED = (TOKENS, TOKEN_FILES, TEXT)
+WORKLOADS = {
+    workload.name: workload
+    for workload in (PHOTOS, TABLE_PHOTOS, AUGMENTED, SMALL, SMALL_GZ, LC0, *PACKED)
+}
 
 # Only Stoker runs these.
-TENFOLD = Workload("photos-tenfold", "photos-tenfold", "imagenet", 64, window=640)
+TEN_TIMES = {
+    once: replace(once, name=f"{once.name}-tenfold", data=f"{once.data}-tenfold")
+    for once in (PHOTOS, TABLE_PHOTOS, *PACKED)
+}
+TENFOLD = TEN_TIMES[PHOTOS]
 LARGE = Workload("photos-large", "photos-large", "imagenet", 16, window=160)
 MANY_CHUNKS = Workload("lc0-many", "lc0-many", "lc0", 32, window=1024, gzipped=True)
 

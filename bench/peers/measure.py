@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import NoReturn
 
 import processes
-from workloads import WORKLOADS
+from workloads import TEN_TIMES, WORKLOADS
 
 CORES = len(os.sched_getaffinity(0))
 WARM_UP_SECONDS = 1
 MEMORY_SECONDS = 0.5
+BY_NAME = WORKLOADS | {workload.name: workload for workload in TEN_TIMES.values()}
 
 
 def parser(description: str | None, workers: int) -> argparse.ArgumentParser:
     result = argparse.ArgumentParser(description=description)
-    result.add_argument("workload", type=WORKLOADS.__getitem__, help=", ".join(WORKLOADS))
+    result.add_argument("workload", type=BY_NAME.__getitem__, help=", ".join(WORKLOADS))
     result.add_argument("--data_dir", type=Path, required=True)
     result.add_argument("--seconds", type=float, required=True)
     result.add_argument("--workers", type=int, default=workers, help="threads or processes")
@@ -58,6 +59,7 @@ def report(counts: Iterator[int], seconds: float) -> None:
     figures = {
         "samples_per_second": samples / (time.perf_counter() - wall),
         "samples_per_cpu_second": samples / (processes.cpu_seconds(pids) - cpu),
+        "seconds": seconds,
         "peak_rss_bytes": peak_bytes(counts, pids),
         "first_batch_seconds": first_batch,
     }

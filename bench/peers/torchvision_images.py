@@ -26,15 +26,7 @@ class Photos:
     ) -> None:
         self.records = records
         self.pillow = pillow
-        steps = [v2.RandomResizedCrop(SIZE, antialias=True), v2.RandomHorizontalFlip()]
-        if workload.augmented:
-            steps.append(v2.TrivialAugmentWide())
-        if pillow:
-            steps.append(v2.PILToTensor())
-        steps.append(channels_last if as_bytes else normalized)
-        if workload.augmented:
-            steps.append(v2.RandomErasing(ERASING, inplace=True))
-        self.transform = v2.Compose(steps)
+        self.transform = steps(workload, pillow, as_bytes)
 
     def __len__(self) -> int:
         return len(self.records)
@@ -45,8 +37,24 @@ class Photos:
             image = Image.open(io.BytesIO(jpeg))
             image = image if image.mode == "RGB" else image.convert("RGB")
         else:
-            image = decode_jpeg(torch.frombuffer(jpeg, dtype=torch.uint8), ImageReadMode.RGB)
+            image = decoded(jpeg)
         return self.transform(image), label
+
+
+def decoded(jpeg: bytes | memoryview) -> torch.Tensor:
+    return decode_jpeg(torch.frombuffer(jpeg, dtype=torch.uint8), ImageReadMode.RGB)
+
+
+def steps(workload: Workload, pillow: bool, as_bytes: bool = False) -> v2.Compose:
+    chain = [v2.RandomResizedCrop(SIZE, antialias=True), v2.RandomHorizontalFlip()]
+    if workload.augmented:
+        chain.append(v2.TrivialAugmentWide())
+    if pillow:
+        chain.append(v2.PILToTensor())
+    chain.append(channels_last if as_bytes else normalized)
+    if workload.augmented:
+        chain.append(v2.RandomErasing(ERASING, inplace=True))
+    return v2.Compose(chain)
 
 
 def channels_last(pixels: torch.Tensor) -> torch.Tensor:

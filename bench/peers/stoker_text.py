@@ -1,0 +1,28 @@
+"""Stoker's own Python loader on text, with a tokenizer from `tokenizers`."""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from tokenizers import Tokenizer
+
+import stoker
+from peers import measure
+from workloads import EOS_TOKEN, SEQUENCE_LENGTH, TOKENIZER_FILE
+
+
+def counts(args: argparse.Namespace) -> Iterator[int]:
+    workload = args.workload
+    options: dict[str, Any] = {
+        "tokenizer": Tokenizer.from_file(args.data_dir / TOKENIZER_FILE),
+        "sequence_length": SEQUENCE_LENGTH,
+        "eos_token": EOS_TOKEN,
+        "common_queue_min": workload.window,
+    }
+    for batch in stoker.Loader(workload.source(args.data_dir), workload.batch_size, **options):
+        yield len(batch["input_ids"])
+
+
+if __name__ == "__main__":
+    args = measure.parser(__doc__, workers=measure.CORES).parse_args()
+    measure.report(counts(args), args.seconds)
