@@ -3,6 +3,7 @@ project(stoker VERSION 0.1.0 DESCRIPTION "An input-pipeline and queue runtime" L
 
 set(STOKER_BUILD_TRAINER AUTO CACHE STRING "Build the trainer: ON, OFF, or AUTO if there is libtorch")
 set(STOKER_BUILD_MPI AUTO CACHE STRING "Let the trainer have several workers: ON, OFF, or AUTO")
+set(STOKER_BUILD_ARROW AUTO CACHE STRING "Read tables and buckets: ON, OFF, or AUTO if there is Arrow")
 set(STOKER_BUILD_C AUTO CACHE STRING "Build the C interface: ON, OFF, or AUTO if there is DLPack")
 option(STOKER_BUILD_PROGRAMS "Build the command line" ${PROJECT_IS_TOP_LEVEL})
 option(STOKER_BUILD_PYTHON "Build the Python binding, as pip does" OFF)

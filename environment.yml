@@ -27,6 +27,9 @@ dependencies:
   - nlohmann_json
   - yaml-cpp
   - libutf8proc
+  - simdjson
+  # pipeline/arrow
+  - libparquet
   # c
   - dlpack
   # trainer

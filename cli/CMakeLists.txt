@@ -13,6 +13,7 @@ function(stoker_program name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
   stoker_one_rpath(${name})
   install(TARGETS ${name})
+  add_dependencies(${name} stoker_modules)
 endfunction()
 
 stoker_program(stoker main.cpp bench.cpp convert.cpp doctor.cpp dump.cpp inspect.cpp report.cpp

@@ -11,9 +11,12 @@
 #include "stoker/pipeline/dataset/mixture.h"
 #include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/input/recipe.h"
+#include "stoker/pipeline/input/tokens.h"
 #include "stoker/pipeline/input/transform.h"
 #include "stoker/pipeline/layout/class_names.h"
+#include "stoker/pipeline/text/packing.h"
 #include "stoker/runtime/messages/units.h"
+#include "stoker/tools/bench/statistics_json.h"
 
 namespace stoker::cli {
 namespace {
@@ -38,10 +41,27 @@ Json to_json(const CacheStatistics& cache) {
           {"problem", cache.problem.empty() ? Json() : Json(cache.problem)}};
 }
 
+void report_tokens(Report& report, const Statistics& statistics) {
+  const text::TokenStatistics counts = text::token_statistics(statistics);
+  const Json& figures = report.json["tokens"] = detail::tokens_json(statistics);
+  const auto padding = figures["padding_share"].get<double>();
+  std::vector<std::string> percentages;
+  for (const Json& share : figures["source_shares"])
+    percentages.push_back(fmt::format("{:.1f}%", 100 * share.get<double>()));
+  std::string line = fmt::format(
+      "Tokens: {} of {}, of which {} were split between rows. {:.1f}% of the rows is padding.",
+      with_commas(counts.tokens), counted(counts.documents, "document"),
+      with_commas(counts.split_documents), 100 * padding);
+  if (percentages.size() > 1)
+    line += fmt::format(" The sources gave {}.", fmt::join(percentages, ", "));
+  report.text += "\n" + wrapped(line);
+}
+
 // The format, and the fields that were taken for the image and the label unless they are its usual.
 std::string format_words(const DataInfo& info) {
   std::string words = info.format;
-  if (!info.has(FieldRole::image) || !info.has(FieldRole::label)) return words;
+  if (!info.has(FieldRole::image) || !info.has(FieldRole::label) || info.holds_out_files)
+    return words;
   if (!info.image_field.empty()) words += fmt::format(", image from '{}'", info.image_field);
   if (!info.label_field.empty()) words += fmt::format(", label from '{}'", info.label_field);
   return words;
@@ -50,6 +70,8 @@ std::string format_words(const DataInfo& info) {
 // The parts of a mix may differ in those.
 std::string format_words(const Catalog& data) {
   const auto* mixture = dynamic_cast<const detail::Mixture*>(&data);
+  if (data.info().holds_out_files && data.info().is_table && mixture == nullptr)
+    return fmt::format("{}, by the table {}", data.info().format, data.layout().labels_files.at(0));
   if (mixture == nullptr) return format_words(data.info());
   std::vector<std::string> kinds;
   for (const std::shared_ptr<const Catalog>& part : mixture->parts()) {
@@ -138,6 +160,8 @@ std::string describe(const Input& input, const std::optional<DatasetStats>& stat
   const std::string data = describe(*input.data, input.options, stats);
   if (const detail::FormatPreset* preset = detail::preset_for(info))
     return fmt::format("{}, {}", data, preset->words(input.options));
+  if (detail::packs_tokens(input.options))
+    return fmt::format("{}, {}", data, detail::token_words(input.options));
   const Shape& shape = input.fields.front().shape;
   const bool fixed = std::ranges::find(shape, Field::varies) == shape.end();
   std::string made = input.options.preprocessing_name + (fixed ? " " + to_string(shape) : "");
@@ -169,6 +193,7 @@ void report_cache(Report& report, const Input& input) {
 void conclude(Report& report, const Input& input, const Statistics& statistics,
               const ConsumerWaits& waits) {
   report_cache(report, input);
+  if (detail::packs_tokens(input.options)) report_tokens(report, statistics);
   add_verdict(report, diagnose(input, statistics, waits));
 }
 

@@ -9,6 +9,7 @@ find_package(PNG QUIET)
 find_package(GIF 5 QUIET)
 find_package(fmt QUIET)
 find_package(nlohmann_json QUIET)
+find_package(simdjson QUIET)
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
   pkg_check_modules(zstd QUIET IMPORTED_TARGET libzstd)
@@ -26,10 +27,10 @@ set(curl_FOUND "${STOKER_CURL_INCLUDE_DIR}")
 
 # One message for all that is missing, by Debian's names.
 set(names TBB Boost ZLIB JPEG PNG fmt nlohmann_json PkgConfig zstd deflate isal hwy yaml webp GIF tiff
-          utf8proc curl)
+          utf8proc curl simdjson)
 set(packages libtbb-dev libboost-dev zlib1g-dev libjpeg-dev libpng-dev libfmt-dev nlohmann-json3-dev
              pkgconf libzstd-dev libdeflate-dev libisal-dev libhwy-dev libyaml-cpp-dev libwebp-dev
-             libgif-dev libtiff-dev libutf8proc-dev libcurl4-openssl-dev)
+             libgif-dev libtiff-dev libutf8proc-dev libcurl4-openssl-dev libsimdjson-dev)
 set(missing "")
 foreach(name package IN ZIP_LISTS names packages)
   if(NOT ${name}_FOUND)
@@ -66,6 +67,11 @@ if(STOKER_BUILD_TRAINER AND STOKER_BUILD_MPI)
   stoker_settle(STOKER_BUILD_MPI "${mpi_FOUND}"
                 "Several workers need Open MPI: libopenmpi-dev on Debian, openmpi on conda-forge.")
   find_program(STOKER_MPIRUN mpirun HINTS "${mpi_PREFIX}/bin")
+endif()
+if(STOKER_BUILD_ARROW)
+  include(StokerArrow)
+  stoker_settle(STOKER_BUILD_ARROW "${STOKER_ARROW_FOUND}"
+                "Parquet, CSV and buckets need Apache Arrow 21 or later: libparquet on conda-forge, or pyarrow's wheel as STOKER_PYARROW.")
 endif()
 if(STOKER_BUILD_C)
   find_file(STOKER_DLPACK_HEADER dlpack/dlpack.h)

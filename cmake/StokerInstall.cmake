@@ -88,7 +88,7 @@ function(stoker_bundle_wheel patchelf package)
     endif()
   endforeach()
 
-  file(GLOB installed "${package}/*.so" "${package}/bin/*")
+  file(GLOB installed "${package}/*.so" "${package}/bin/*" "${package}/lib/libstoker_arrow.so")
   foreach(file IN LISTS installed copies)
     cmake_path(GET file PARENT_PATH folder)
     file(RELATIVE_PATH to_lib "${folder}" "${package}/lib")

@@ -36,6 +36,11 @@ struct BucketOptions {
 };
 
 namespace detail {
+struct DatasetAccess;
+/// Gives the fields that will be asked of the records of one source.
+using FieldChoice = std::function<FieldNames(const DataInfo&)>;
+using Fetch = std::function<void(Record&, const Identity&, const std::stop_token&)>;
+
 /// As `Dataset::apply`, for stages that only drop records. A cache can follow those.
 Dataset apply_filter(Dataset records, std::function<Flow<Record>(Flow<Record>)> stages);
 /// The same, for stages that need no record's bytes, which can therefore still be fetched late.
@@ -96,6 +101,7 @@ class Dataset {
 
  private:
   friend class Samples;
+  friend struct detail::DatasetAccess;
   friend Dataset detail::apply_filter(Dataset records,
                                       std::function<Flow<Record>(Flow<Record>)> stages);
   friend Dataset detail::select(Dataset records, std::function<Flow<Record>(Flow<Record>)> stages);
@@ -108,6 +114,7 @@ class Dataset {
     std::function<Flow<Record>(Flow<Record>)> add;
     bool needs_bytes = false;
     bool changes_records = false;
+    bool drops_records = false;
   };
 
   static Dataset of_parts(std::vector<Dataset> parts, std::vector<double> weights,
@@ -117,13 +124,17 @@ class Dataset {
   bool has_mixed_epochs() const;
   void check_usable() const;
   bool changes_records() const;
-  detail::Records begin(bool defers, bool memory_is_taken) &&;
+  void choose_fields(const detail::FieldChoice& choice);
+  detail::Records begin(bool defers, bool memory_is_taken, const ShareOptions& share) &&;
   Flow<Record> build(const std::optional<ShareOptions>& share,
                      const std::shared_ptr<detail::CachingTransform>& cache) &&;
 
   std::shared_ptr<const Catalog> catalog_;
   SourceOptions options_;
   std::optional<Flow<Record>> own_source_;
+  detail::Fetch own_fetch_;
+  bool own_epochs_are_mixed_ = false;
+  FieldNames fields_;
   std::vector<Dataset> parts_;
   std::vector<double> weights_;  // A concat has parts, and no weights.
   std::uint64_t mixed_length_ = endless;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "stoker/pipeline/image/recipe.h"
@@ -8,9 +9,9 @@
 
 namespace stoker {
 
-/// Takes fields from records: features of tf.Examples and tf.SequenceExamples, files of WebDataset
-/// samples and values in their JSON, or those of any other `RecordParser`. Each keeps its name.
-/// `specification` is a list of `name:type[shape] pad P=default`:
+/// Takes fields from records: columns of tables, features of tf.Examples and tf.SequenceExamples,
+/// files of WebDataset samples and values in their JSON, or those of any other `RecordParser`. Each
+/// keeps its name. `specification` is a list of `name:type[shape] pad P=default`:
 ///
 ///     "fare:float32=0, tokens:int32[?] pad -100, boxes:float32[?,4]=[], txt:string, jpg:image"
 ///
@@ -23,15 +24,16 @@ namespace stoker {
 std::shared_ptr<const Transform> features(std::string_view specification,
                                           image::Recipe recipe = image::none());
 
-/// Gives records as they are stored: a .npy file's rows and those of a format of your own as their
-/// own fields, a line as the field `text`, and any other record as the field `bytes`. Those two are
-/// uint8, and vary in length.
+/// Gives records as they are stored: the rows of a table, a .npy file or a format of your own as
+/// their fields, a line as the field `text`, and any other record as the field `bytes`. Those two
+/// are uint8, and vary in length.
 std::shared_ptr<const Transform> as_stored();
 
 namespace detail {
 /// Gives `RecordParser::default_fields`. It is `as_stored`, but for a tar, whose files it gives
-/// apart.
-std::shared_ptr<const Transform> default_fields();
+/// apart, and for JSON Lines. `recipe` decodes the columns of a table that are images.
+std::shared_ptr<const Transform> default_fields(const std::optional<image::Recipe>& recipe = {});
+bool is_image_column(const Field& field, const DataInfo& data);
 }  // namespace detail
 
 }  // namespace stoker

@@ -18,6 +18,7 @@
 #include "stoker/pipeline/image/operations.h"
 #include "stoker/pipeline/image/recipe.h"
 #include "stoker/pipeline/lc0/options.h"
+#include "stoker/pipeline/text/options.h"
 #include "stoker/pipeline/transform.h"
 #include "stoker/runtime/flow.h"
 
@@ -27,6 +28,12 @@ namespace stoker {
 enum class Shard : std::uint8_t {
   records,  ///< Each takes its rows of every global batch. See `Samples::batch_share`.
   files,    ///< See `Dataset::shard_files`. Data without shards is divided by records all the same.
+};
+
+/// What the weights of a mixture of packed tokens are shares of.
+enum class WeighBy : std::uint8_t {
+  tokens,     ///< Each part is packed by itself, and the rows are mixed.
+  documents,  ///< The documents are mixed, and then packed.
 };
 
 /// The standard pipeline's settings, under the names of the command line's flags.
@@ -170,6 +177,14 @@ struct InputOptions {
   /// These two have no flag. See `OpenOptions::formats`, and `Samples::map`.
   std::vector<const Format*> formats;
   std::vector<std::shared_ptr<const Operation>> operations;
+
+  /// See `OpenOptions`.
+  TableOptions tables;
+  std::string token_dtype;
+  /// With a `sequence_length` the samples are rows of tokens: see `text::pack`. With only a
+  /// tokenizer they are documents.
+  text::Options tokens;
+  WeighBy weigh_by = WeighBy::tokens;
 };
 
 /// A pipeline that is ready to start: `std::move(input.batches).start(input.run)`.

@@ -9,6 +9,7 @@
 
 #include "stoker/pipeline/core/encoding.h"
 #include "stoker/runtime/context.h"
+#include "stoker/runtime/statistics.h"
 
 namespace stoker {
 
@@ -95,6 +96,12 @@ class Transform {
   virtual FieldMeasure measure(const DataInfo& /*data*/, std::size_t /*field*/) const {
     return nullptr;
   }
+
+  /// The stored fields that its writers ask for. A table's other columns are then not read.
+  virtual FieldNames reads(const DataInfo& /*data*/) const { return std::nullopt; }
+
+  /// What its writers have counted so far, for the statistics. Any thread may ask.
+  virtual Counts counts() const { return {}; }
 
   /// No part of the interface: the same transform with a cache, or null if it can have none.
   virtual std::shared_ptr<detail::CachingTransform> with_cache(

@@ -7,7 +7,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
   binding/calls.cpp binding/chain.cpp binding/decoder.cpp binding/errors.cpp binding/gatherer.cpp
   binding/input.cpp binding/module.cpp binding/object.cpp binding/operator.cpp binding/passes.cpp
   binding/pinned.cpp binding/recipe.cpp binding/rows.cpp binding/running.cpp binding/value.cpp
-  binding/worker.cpp)
+  binding/tokens.cpp binding/worker.cpp)
 stoker_target(_core)
 stoker_exports(_core)
 target_compile_definitions(_core PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
@@ -18,9 +18,14 @@ if(SKBUILD)
   find_program(STOKER_PATCHELF patchelf HINTS "${python_folder}" REQUIRED)
   install(TARGETS _core DESTINATION stoker COMPONENT python)
   install(TARGETS stoker DESTINATION stoker/bin COMPONENT python)
+  set(arrow_module "")
+  if(TARGET stoker_arrow)
+    set(arrow_module "[[$<TARGET_FILE:stoker_arrow>]]")
+    install(TARGETS stoker_arrow DESTINATION stoker/lib COMPONENT python)
+  endif()
   install(SCRIPT "${PROJECT_SOURCE_DIR}/cmake/StokerInstall.cmake" COMPONENT python)
   install(CODE "
     stoker_installed(package stoker)
     stoker_bundle_wheel([[${STOKER_PATCHELF}]] \"\${package}\" [[$<TARGET_FILE:_core>]]
-                        [[$<TARGET_FILE:stoker>]])" COMPONENT python)
+                        [[$<TARGET_FILE:stoker>]] ${arrow_module})" COMPONENT python)
 endif()

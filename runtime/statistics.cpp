@@ -18,6 +18,7 @@ void add_to(StageStatistics& sum, const StageStatistics& stage, std::size_t thre
   const bool has_limit = sum.max_concurrency != 0 && stage.max_concurrency != 0;
   sum.max_concurrency = has_limit ? sum.max_concurrency + stage.max_concurrency : 0;
   sum.elements += stage.elements;
+  for (const auto& [name, count] : stage.counts) sum.counts[name] += count;
   sum.busy_seconds += stage.busy_seconds;
   sum.blocked_seconds += stage.blocked_seconds;
   average(sum.input_wait_seconds, stage.input_wait_seconds);
@@ -31,7 +32,6 @@ void add_to(StageStatistics& sum, const StageStatistics& stage, std::size_t thre
 // Returns each stage's group. Stages of different parts are in one group if they have the same
 // name, and as many stages of that name lead up to them. A stage outside the parts is alone.
 std::vector<std::size_t> group_stages(const std::vector<StageStatistics>& stages) {
-  using Counts = std::map<std::string, std::size_t>;
   std::vector<Counts> names_so_far(stages.size());
   std::map<std::pair<std::string, std::size_t>, std::size_t> known;
   std::vector<std::size_t> groups;
@@ -97,6 +97,14 @@ std::string full_name(const StageStatistics& stage) {
                           : detail::stage_in_part(stage.name, stage.part);
 }
 
+Counts counts_of(const Statistics& statistics) {
+  Counts sums;
+  for (const StageStatistics& stage : statistics.stages) {
+    for (const auto& [name, count] : stage.counts) sums[name] += count;
+  }
+  return sums;
+}
+
 Statistics statistics_between(const Statistics& earlier, const Statistics& later) {
   Statistics span = later;
   span.seconds -= earlier.seconds;
@@ -108,6 +116,7 @@ Statistics statistics_between(const Statistics& earlier, const Statistics& later
     const StageStatistics& before = earlier.stages[i];
     StageStatistics& stage = span.stages[i];
     stage.elements -= before.elements;
+    for (const auto& [name, count] : before.counts) stage.counts[name] -= count;
     stage.busy_seconds -= before.busy_seconds;
     stage.blocked_seconds -= before.blocked_seconds;
     stage.input_wait_seconds -= before.input_wait_seconds;

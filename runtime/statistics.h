@@ -2,10 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
 namespace stoker {
+
+/// What a stage has counted in its elements, by name.
+using Counts = std::map<std::string, std::uint64_t>;
 
 struct QueueStatistics {
   std::size_t size = 0;
@@ -40,6 +44,8 @@ struct StageStatistics {
   std::string part;
   /// How many stages it stands for. See `combine_parts`.
   std::size_t copies = 1;
+  /// Most stages have none.
+  Counts counts;
 };
 
 /// A pipeline's totals since it started.
@@ -59,6 +65,9 @@ struct Statistics {
   /// Each stage comes after those that feed it, so the last is the one before the consumer.
   std::vector<StageStatistics> stages;
 };
+
+/// The sums of all the stages' `counts`.
+Counts counts_of(const Statistics& statistics);
 
 /// What happened between two snapshots of one pipeline, for leaving a warm-up out.
 Statistics statistics_between(const Statistics& earlier, const Statistics& later);

@@ -15,7 +15,7 @@ ROWS: list[list[list[str]]] = [
     [["pipeline/formats/"]],
     [["pipeline/layout/"]],
     [["pipeline/dataset/", "pipeline/dataset.h"]],
-    [["pipeline/image/"], ["pipeline/lc0/"]],
+    [["pipeline/image/"], ["pipeline/text/"], ["pipeline/lc0/"], ["pipeline/arrow/"]],
     [["pipeline/features/", "pipeline/features.h"]],
     [["pipeline/input/", "pipeline/input.h"]],
     [

@@ -58,6 +58,16 @@ apt_install() {
   fi
 }
 
+# use_pyarrow PYTHON
+# Points CMake at the Arrow in pyarrow's wheel, of the version that pyproject.toml builds with.
+use_pyarrow() {
+  local wheel
+  wheel=$(grep --only-matching 'pyarrow==[0-9.*]*' "$root/pyproject.toml")
+  ensure pyarrow "$wheel" "$1" -m pip install --quiet --disable-pip-version-check --no-compile \
+    --no-deps --target "$root/.env/pyarrow" "$wheel"
+  export STOKER_PYARROW=$root/.env/pyarrow/pyarrow
+}
+
 # unpack_debian_package NAME PACKAGE
 # Keeps the files of a package in .env/NAME. It needs no root.
 unpack_debian_package() { ensure "$1" "$2" fetch_debian_package "$root/.env/$1" "$2"; }

@@ -7,7 +7,7 @@ packages=(
   libtbb-dev libboost-dev libfmt-dev
   libzstd-dev zlib1g-dev libdeflate-dev libisal-dev libjpeg-dev libpng-dev libhwy-dev
   libwebp-dev libgif-dev libtiff-dev libutf8proc-dev libcurl4-openssl-dev
-  nlohmann-json3-dev libyaml-cpp-dev libdlpack-dev libopenmpi-dev openmpi-bin
+  nlohmann-json3-dev libsimdjson-dev libyaml-cpp-dev libdlpack-dev libopenmpi-dev openmpi-bin
   libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libprotobuf-dev libssl-dev
 )
 wheel='torch==2.10.*'

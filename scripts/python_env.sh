@@ -4,10 +4,11 @@ source "$(dirname "$0")/common.sh"
 
 "$root/scripts/conda_env.sh" python "$root/tests/python/environment.yml"
 source "$root/scripts/toolchain.sh"
+PIP_ROOT_USER_ACTION=ignore use_pyarrow "$root/.env/python/bin/python"
 
 # A build folder beside build/ has the same relative paths, so ccache serves all but the binding.
 folder=$root/build-python
-stamp=$toolchain$(<"$root/.env/python.stamp")
+stamp=$toolchain$(<"$root/.env/python.stamp")$(<"$root/.env/pyarrow.stamp")
 if [[ ! -f $folder/toolchain.stamp || $(<"$folder/toolchain.stamp") != "$stamp" ]]; then
   rm -rf "$folder"
 fi

@@ -25,7 +25,8 @@ case $setup in
     "$root/scripts/debian_env.sh"
     prefix=$("$root/.env/venv/bin/python" -c 'import site; print(site.getsitepackages()[0])')/torch
     export CMAKE_PREFIX_PATH=$prefix CC=${CC:-gcc} CXX=${CXX:-g++}
-    toolchain=$(<"$root/.env/venv.stamp")$CXX
+    use_pyarrow "$root/.env/venv/bin/python"
+    toolchain=$(<"$root/.env/venv.stamp")$(<"$root/.env/pyarrow.stamp")$CXX
     ;;
   *) die "STOKER_SETUP is '$setup'; it can be auto, conda or debian." ;;
 esac

@@ -47,6 +47,9 @@ struct Value {
   std::span<const std::int64_t> shape;
   /// How many values each step has.
   std::span<const std::int64_t> steps;
+  /// For a list with nulls in it, a byte for each value, which is 1 for a null. It is set only for
+  /// a field that `is_optional`.
+  std::span<const std::uint8_t> nulls;
 };
 
 /// Finds some chosen fields in one record after another. One task uses it at a time.
@@ -91,6 +94,8 @@ class RecordParser {
   virtual bool knows(FieldRole /*role*/, const DataInfo& /*data*/) const { return false; }
   /// Whether each record names its own fields, so that it may have others than the samples.
   virtual bool is_self_describing() const { return false; }
+  /// What a whole record is called, where one that is self-describing is given as it is stored.
+  virtual std::string_view whole_field() const { return "bytes"; }
   /// Whether the label is `Record::label`, and so is there before the bytes are.
   virtual bool has_label_beside() const { return false; }
   /// Whether the records are only of use as labelled images, unless fields are chosen.
@@ -128,6 +133,10 @@ struct Encoding {
   static const RecordParser* const arrays;
   /// A line in UTF-8, without its end.
   static const RecordParser* const text;
+  /// A line of JSON Lines, which is one object.
+  static const RecordParser* const json;
+  /// A row of a table, in a form of Stoker's own.
+  static const RecordParser* const row;
 };
 
 /// What is known of a data set before it is read.
@@ -152,6 +161,10 @@ struct DataInfo {
   std::string label_field;
   /// Whether `validation_split` holds out whole files, by their names, and not records.
   bool holds_out_files = false;
+  /// Whether the fields are a table's columns, which batches have by default.
+  bool is_table = false;
+  /// The fields that batches have only if they are asked for.
+  std::vector<std::string> minor_fields;
   /// For a zip, its parts. The names of a part's fields have its `prefix` in the zip.
   std::vector<DataInfo> zipped;
   std::string prefix;

@@ -52,6 +52,19 @@ std::uint16_t to_bfloat16(float value) noexcept {
   return std::isnan(value) ? 0x7FC0 : (bits + 0x7FFFU + ((bits >> 16U) & 1U)) >> 16U;
 }
 
+// Makes int64 of a narrower integer, which always fits. Returns false for any other type.
+bool widen_integers(DType dtype, std::span<const std::byte> from, std::span<std::byte> to) {
+  if (kind_of(dtype) == DTypeKind::floating || size_of(dtype) == sizeof(std::int64_t)) return false;
+  with_bits_of(dtype, [&](auto value) {
+    for (std::size_t i = 0; i < from.size() / sizeof(value); ++i) {
+      std::memcpy(&value, from.data() + i * sizeof(value), sizeof(value));
+      const auto wide = static_cast<std::int64_t>(+value);
+      std::memcpy(to.data() + i * sizeof(wide), &wide, sizeof(wide));
+    }
+  });
+  return true;
+}
+
 }  // namespace
 
 long double load_number(DType dtype, const std::byte* from) noexcept {
@@ -92,6 +105,7 @@ void convert_numbers(DType from_type, std::span<const std::byte> from, DType to_
     std::ranges::copy(from.first(std::min(from.size(), to.size())), to.begin());
     return;
   }
+  if (to_type == DType::int64 && widen_integers(from_type, from, to)) return;
   const std::size_t from_width = size_of(from_type);
   const std::size_t to_width = size_of(to_type);
   for (std::size_t i = 0; i < from.size() / from_width; ++i) {

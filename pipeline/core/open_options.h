@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -24,18 +25,32 @@ struct Limits {
   std::uint64_t max_nesting = 32;
 };
 
-/// For data that is not on this machine. The first three are for `http://` and `https://`.
+/// For data that is not on this machine.
 struct RemoteOptions {
   /// A request that gets no byte for this long has failed.
   std::chrono::duration<double> timeout = std::chrono::seconds(30);
   /// How many requests in a row may fail and be made again, each going on from the last byte.
   std::uint64_t retries = 8;
-  /// Sent with each request, as in "Authorization: Bearer $HF_TOKEN". Each must take its value from
-  /// an environment variable, which is read when the data is opened. No redirect takes them to
-  /// another server.
+  /// Sent with each request of HTTP, as in "Authorization: Bearer $HF_TOKEN". Each must take its
+  /// value from an environment variable, which is read when the data is opened. No redirect takes
+  /// them to another server.
   std::vector<std::string> headers;
   /// They serve other schemes, and are asked before Stoker's own. See io/file_system.h.
   std::vector<std::shared_ptr<const FileSystem>> file_systems;
+  /// A folder that keeps what is fetched, for later epochs and runs, and the most that it may hold.
+  std::string shard_cache;
+  std::uint64_t shard_cache_size = std::uint64_t{100} << 30U;
+};
+
+/// How to read tables, where their files leave it open.
+struct TableOptions {
+  /// One character, or "tab". Empty detects it.
+  std::string csv_delimiter;
+  /// Whether the first row that is not empty names the columns. By default the header is looked
+  /// for, and a file that seems to have none is refused.
+  std::optional<bool> csv_header;
+  /// What stands between an image's labels in one cell, or "none". Empty detects it.
+  std::string label_separator;
 };
 
 /// What data is opened for, which decides the split that "auto" takes where there are several.
@@ -51,8 +66,8 @@ struct OpenOptions {
   /// name for one. "auto" goes by `use`, and "all" or an empty name takes them all. Data that has
   /// no splits counts as "train", and refuses other names.
   std::string split = "auto";
-  /// "tfrecord", "webdataset", "image_folder", "idx", "cifar", "npy", "arrays", "text", or the name
-  /// of one of `formats`. Empty detects it from the content.
+  /// "tfrecord", "webdataset", "image_folder", "idx", "cifar", "npy", "arrays", "text", "parquet",
+  /// "arrow", "csv", "jsonl", "tokens", or the name of one of `formats`. Empty detects it.
   std::string format;
   Limits limits;
   RemoteOptions remote;
@@ -74,6 +89,9 @@ struct OpenOptions {
   std::vector<const Format*> formats;
   /// For a part of a mix, where the fields that are named may be meant for other parts.
   bool is_part = false;
+  TableOptions tables;
+  /// The type of the tokens in a file with no header, such as "uint16".
+  std::string token_dtype;
 };
 
 }  // namespace stoker

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,9 @@ struct Field {
 
 /// The fields of a sample, in order. No two have one name.
 using Schema = std::vector<Field>;
+
+/// Some of a record's stored fields, or with no list all of them.
+using FieldNames = std::optional<std::vector<std::string>>;
 
 /// Null if there is no such field.
 const Field* find_field(const Schema& schema, std::string_view name);

@@ -1,10 +1,12 @@
 #include "stoker/pipeline/dataset.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "stoker/pipeline/core/located.h"
 #include "stoker/pipeline/dataset/caching_transform.h"
+#include "stoker/pipeline/dataset/dataset_access.h"
 #include "stoker/pipeline/dataset/mixture.h"
 
 namespace stoker {
@@ -66,7 +68,15 @@ bool Dataset::changes_records() const {
 }
 
 bool Dataset::has_mixed_epochs() const {
-  return !weights_.empty() || std::ranges::any_of(parts_, &Dataset::has_mixed_epochs);
+  return !weights_.empty() || own_epochs_are_mixed_ ||
+         std::ranges::any_of(parts_, &Dataset::has_mixed_epochs);
+}
+
+// A stage of the user's may look at any field.
+void Dataset::choose_fields(const detail::FieldChoice& choice) {
+  const bool chooses = choice && catalog_ && std::ranges::none_of(steps_, &Step::needs_bytes);
+  fields_ = chooses && parts_.empty() ? choice(catalog_->info()) : std::nullopt;
+  for (Dataset& part : parts_) part.choose_fields(chooses ? choice : nullptr);
 }
 
 Dataset Dataset::shard_files(std::size_t worker_replicas, std::size_t task) && {
@@ -91,7 +101,8 @@ Dataset Dataset::shuffle_globally(std::optional<std::uint64_t> seed, std::stop_t
   }
   if (!catalog_->can_permute()) {
     throw ConfigError(
-        "a global shuffle needs TFRecords, tars or text that can seek, so neither compressed nor "
+        "a global shuffle needs a table, or TFRecords, tars or text that can seek, so neither "
+        "compressed nor "
         "from a command, unlike " +
         catalog_->name() + ". Decompress it, or use the usual shuffle.");
   }
@@ -140,7 +151,7 @@ Dataset detail::apply_filter(Dataset records, std::function<Flow<Record>(Flow<Re
 }
 
 Dataset detail::select(Dataset records, std::function<Flow<Record>(Flow<Record>)> stages) {
-  records.steps_.push_back({std::move(stages)});
+  records.steps_.push_back({.add = std::move(stages), .drops_records = true});
   return records;
 }
 
@@ -162,10 +173,10 @@ Flow<Record> Dataset::records() && {
 }
 
 // The records after all the steps. Some may be unfetched, and with `defers` most will stay so.
-detail::Records Dataset::begin(bool defers, bool memory_is_taken) && {
+detail::Records Dataset::begin(bool defers, bool memory_is_taken, const ShareOptions& share) && {
   defers &= std::ranges::none_of(steps_, &Step::needs_bytes);
   const auto source = [&]() -> detail::Records {
-    if (own_source_) return {std::move(*own_source_)};
+    if (own_source_) return {std::move(*own_source_), std::move(own_fetch_)};
     if (parts_.empty()) {
       return catalog_->read({.source = options_,
                              .files = {file_workers_, file_task_},
@@ -177,14 +188,16 @@ detail::Records Dataset::begin(bool defers, bool memory_is_taken) && {
                              .defer_large = defers,
                              .packed = packed_,
                              .indexed = indexed_,
-                             .stop = stop_indexing_});
+                             .stop = stop_indexing_,
+                             .fields = fields_,
+                             .share = defers ? share : ShareOptions()});
     }
     std::vector<detail::Mixture::Part> parts;
     parts.reserve(parts_.size());
     for (Dataset& part : parts_) {
       const std::size_t leaves = detail::leaves_of(part.catalog_).size();
       part.held_records_ = std::min(part.held_records_ + held_records_, unknown_count);
-      parts.push_back({std::move(part).begin(defers, memory_is_taken), leaves});
+      parts.push_back({std::move(part).begin(defers, memory_is_taken, share), leaves});
     }
     return dynamic_cast<const detail::Mixture&>(*catalog_).merge(std::move(parts), weights_,
                                                                  mixed_length_);
@@ -209,7 +222,8 @@ Flow<Record> Dataset::build(const std::optional<ShareOptions>& share,
   }
   const std::shared_ptr<const Catalog> catalog = catalog_;
   const SourceOptions options = options_;
-  detail::Records records = std::move(*this).begin(share || cache, cache && !cache->uses_files());
+  detail::Records records = std::move(*this).begin(share || cache, cache && !cache->uses_files(),
+                                                   share.value_or(ShareOptions()));
   if (share) records.flow = std::move(records.flow).share(*share);
   add_fetch(records, catalog, options, cache);
   return std::move(records.flow);
@@ -272,6 +286,42 @@ Dataset mix_by_weight(std::vector<WeightedDataset> parts, std::uint64_t length) 
 Dataset concat(std::vector<Dataset> parts) {
   if (parts.empty()) throw ConfigError("there is nothing to concat");
   return Dataset::of_parts(std::move(parts), {}, endless);
+}
+
+bool detail::DatasetAccess::needs_bytes(const Dataset& records) {
+  return records.own_source_ || std::ranges::any_of(records.steps_, &Dataset::Step::needs_bytes) ||
+         std::ranges::any_of(records.parts_, needs_bytes);
+}
+
+bool detail::DatasetAccess::drops_records(const Dataset& records) {
+  return std::ranges::any_of(records.steps_, &Dataset::Step::drops_records);
+}
+
+Dataset detail::DatasetAccess::read_otherwise(Dataset records, const CatalogChange& change) {
+  records.check_usable();
+  std::vector<std::shared_ptr<const Catalog>> leaves;
+  std::ranges::transform(leaves_of(records.catalog_), std::back_inserter(leaves), change);
+  if (!std::ranges::equal(leaves, leaves_of(records.catalog_))) records.adopt(leaves);
+  return records;
+}
+
+Dataset detail::DatasetAccess::recode(Dataset records, const Recoding& how) {
+  records.check_usable();
+  if (records.cache_) throw ConfigError("a cache keeps decoded images, so a map must follow it");
+  const std::shared_ptr<const Catalog> stored = records.catalog_;
+  const SourceOptions options = records.options_;
+  std::vector<std::shared_ptr<const Catalog>> leaves;
+  std::ranges::transform(leaves_of(stored), std::back_inserter(leaves), how.catalog);
+  Dataset result(stored->has_parts() ? std::make_shared<Mixture>(leaves) : leaves[0], options);
+  result.own_epochs_are_mixed_ = records.has_mixed_epochs();
+
+  records.choose_fields(how.fields);
+  Records before = std::move(records).begin(/*defers=*/false, /*memory_is_taken=*/false, {});
+  if (how.needs_bytes) add_fetch(before, stored, options);
+  Records after = how.stages(std::move(before));
+  result.own_source_ = std::move(after.flow);
+  result.own_fetch_ = std::move(after.fetch);
+  return result;
 }
 
 Dataset from_records(Flow<Record> records, DataInfo info) {

@@ -118,10 +118,11 @@ Records Mixture::merge(std::vector<Part> parts, std::vector<double> weights,
   return records;
 }
 
-std::uint64_t Mixture::remembered_count(const std::function<std::uint64_t()>& count) const {
+std::uint64_t Mixture::remembered_count(std::uint64_t key,
+                                        const std::function<std::uint64_t()>& count) const {
   const std::scoped_lock lock(counting_);
-  if (!count_) count_ = count();
-  return *count_;
+  if (!counts_.contains(key)) counts_[key] = count();
+  return counts_[key];
 }
 
 }  // namespace stoker::detail

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -36,8 +36,9 @@ class Mixture final : public Catalog {
   /// Draws from the parts by their weights, or with no weights gives one part after another.
   Records merge(std::vector<Part> parts, std::vector<double> weights, std::uint64_t length) const;
 
-  /// What `count` returned when this was first called.
-  std::uint64_t remembered_count(const std::function<std::uint64_t()>& count) const;
+  /// What `count` returned when this was first called with that key.
+  std::uint64_t remembered_count(std::uint64_t key,
+                                 const std::function<std::uint64_t()>& count) const;
 
  private:
   void add_layout_of(const Catalog& part);
@@ -45,7 +46,7 @@ class Mixture final : public Catalog {
   std::vector<std::shared_ptr<const Catalog>> parts_;
   std::vector<std::uint32_t> first_files_;
   mutable std::mutex counting_;
-  mutable std::optional<std::uint64_t> count_;
+  mutable std::map<std::uint64_t, std::uint64_t> counts_;
 };
 
 /// A Mixture's `parts`, or else the catalog itself. The result lives as long as the argument.

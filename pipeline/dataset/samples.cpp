@@ -71,6 +71,7 @@ class PackSamples {
 Samples Dataset::map(std::shared_ptr<const Transform> transform, const MapOptions& options) && {
   if (!transform) throw ConfigError("the transform is null");
   packed_ = transform->takes_packed_records() && std::ranges::none_of(steps_, &Step::needs_bytes);
+  choose_fields([&](const DataInfo& data) { return transform->reads(data); });
   return {std::move(*this), std::move(transform), options};
 }
 
@@ -100,7 +101,11 @@ Samples Samples::bucket(BucketOptions options) && {
       std::ranges::adjacent_find(boundaries, std::greater_equal()) != boundaries.end()) {
     throw ConfigError("bucket_boundaries must be rising lengths, such as 16,32,64");
   }
-  if (!options.length) bucket_field(schema(), options.field);
+  if (options.length) {
+    records_.choose_fields(nullptr);
+  } else {
+    bucket_field(schema(), options.field);
+  }
   buckets_ = std::move(options);
   return std::move(*this);
 }
@@ -188,6 +193,7 @@ Flow<Batch> Samples::batch_share(const ShareOptions& share) && {
 Flow<Batch> Samples::build(std::size_t size, const BatchOptions& options,
                            const std::optional<ShareOptions>& share) && {
   const Schema fields = schema();
+  const auto count = std::bind_front(&Transform::counts, transform_);
   detail::BatchDecoding decoding{.catalog = records_.catalog()};
   if (records_.cache_) {
     transform_ = decoding.cache = transform_->with_cache(*records_.cache_, decoding.catalog);
@@ -197,8 +203,10 @@ Flow<Batch> Samples::build(std::size_t size, const BatchOptions& options,
   compile(size * (share ? share->worker_replicas : 1));
   decoding.transform = std::move(transform_);
   Flow<Record> records = std::move(records_).build(share, decoding.cache);
-  Flow<Batch> batches =
-      detail::decode_into_batches(std::move(records), std::move(decoding), size, options, options_);
+  detail::Chain<Batch> decoded = detail::chain_of(detail::decode_into_batches(
+      std::move(records), std::move(decoding), size, options, options_));
+  decoded.blueprint().count_with(count);
+  Flow<Batch> batches(std::move(decoded));
   return after_batching_ ? after_batching_(std::move(batches), fields, num_clones_)
                          : std::move(batches);
 }

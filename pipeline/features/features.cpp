@@ -30,6 +30,12 @@ class Features final : public Transform {
                            std::make_shared<detail::FeatureWriter>(choose_(data), recipe_, data));
   }
 
+  FieldNames reads(const DataInfo& data) const override {
+    std::vector<std::string> names;
+    for (const FeatureSpec& feature : choose_(data)) names.push_back(feature.wanted.name);
+    return names;
+  }
+
   FieldMeasure measure(const DataInfo& data, std::size_t field) const override {
     const std::vector<FeatureSpec> all = choose_(data);
     auto feature = all.begin();
@@ -52,13 +58,17 @@ class Features final : public Transform {
 };
 
 // Gives the encoding's default fields, or else the field `bytes`. With `keeps_whole`, a record that
-// names its own fields is given as `bytes` too.
+// names its own fields is given whole too. With a recipe, the images among the fields are decoded.
 class StoredFields final : public Transform {
  public:
-  explicit StoredFields(bool keeps_whole) : keeps_whole_(keeps_whole) {}
+  StoredFields(bool keeps_whole, const std::optional<image::Recipe>& recipe)
+      : keeps_whole_(keeps_whole),
+        own_(std::bind_front(stored_features, recipe.has_value()), recipe.value_or(image::none())) {
+  }
 
   Schema fields(const DataInfo& data) const override {
-    return is_whole(data) ? Schema{{"bytes", DType::uint8, {Field::varies}}} : own_.fields(data);
+    if (!is_whole(data)) return own_.fields(data);
+    return {{std::string(data.encoding->whole_field()), DType::uint8, {Field::varies}}};
   }
 
   RowWriter writer(const DataInfo& data) const override {
@@ -76,13 +86,17 @@ class StoredFields final : public Transform {
   }
 
  private:
-  static std::vector<FeatureSpec> stored_features(const DataInfo& data) {
+  static std::vector<FeatureSpec> stored_features(bool decodes, const DataInfo& data) {
     std::vector<FeatureSpec> features;
     Schema stored = data.fields;
     for (const Field& field : data.encoding->default_fields(data)) {
       // A tar's key is there even if no sample could be read.
       if (find_field(stored, field.name) == nullptr) stored.push_back({field.name, DType::string});
-      features.push_back(detail::stored_feature(field, stored));
+      FeatureSpec& feature = features.emplace_back(detail::stored_feature(field, stored));
+      feature.decodes = decodes && detail::is_image_column(field, data);
+      // A table's lists of lists may differ in length.
+      feature.has_lengths |=
+          data.is_table && feature.wanted.shape == Shape{Field::varies, Field::varies};
     }
     return features;
   }
@@ -93,7 +107,7 @@ class StoredFields final : public Transform {
   }
 
   bool keeps_whole_;
-  Features own_{stored_features, image::none()};
+  Features own_;
 };
 
 }  // namespace
@@ -105,11 +119,16 @@ std::shared_ptr<const Transform> features(std::string_view specification, image:
 }
 
 std::shared_ptr<const Transform> as_stored() {
-  return std::make_shared<StoredFields>(/*keeps_whole=*/true);
+  return std::make_shared<StoredFields>(/*keeps_whole=*/true, std::nullopt);
 }
 
-std::shared_ptr<const Transform> detail::default_fields() {
-  return std::make_shared<StoredFields>(/*keeps_whole=*/false);
+std::shared_ptr<const Transform> detail::default_fields(
+    const std::optional<image::Recipe>& recipe) {
+  return std::make_shared<StoredFields>(/*keeps_whole=*/false, recipe);
+}
+
+bool detail::is_image_column(const Field& field, const DataInfo& data) {
+  return data.is_table && (field.role == FieldRole::image || field.name == data.image_field);
 }
 
 }  // namespace stoker

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/core/numbers.h"
 #include "stoker/runtime/error.h"
 
 namespace stoker::detail {
@@ -68,6 +69,43 @@ void FeatureValues::resolve_shape(const FeatureSpec& feature, Value& value, Memo
                               count == 0 ? ". Give it a default, as in name:int64=0." : ""));
 }
 
+// The default fills the nulls within a list, if it is one value.
+void FeatureValues::fill_nulls(const FeatureSpec& feature, Value& value, Memory& memory) {
+  const std::size_t width = size_of(feature.dtype);
+  const auto fill =
+      std::span(feature.default_numbers).first(std::min(width, feature.default_numbers.size()));
+  const bool is_one_value =
+      feature.has_strings()
+          ? !memory.default_strings.empty() &&
+                std::ranges::count(memory.default_strings, memory.default_strings[0]) ==
+                    std::ssize(memory.default_strings)
+          : !fill.empty() && std::ranges::equal(std::span(feature.default_numbers).subspan(width),
+                                                std::span(feature.default_numbers)
+                                                    .first(feature.default_numbers.size() - width));
+  if (!is_one_value) {
+    throw DataError(
+        fmt::format("the list '{}' has a null in it, which only a default of one value can fill",
+                    feature.wanted.name));
+  }
+  if (feature.has_strings()) {
+    memory.strings.assign(value.strings.begin(), value.strings.end());
+    value.strings = memory.strings;
+  } else {
+    memory.numbers.resize(value.size() * width);
+    convert_numbers(value.dtype, value.bytes, feature.dtype, memory.numbers, feature.wanted.name);
+    value.dtype = feature.dtype;
+    value.bytes = memory.numbers;
+  }
+  for (std::size_t i = 0; i < value.nulls.size(); ++i) {
+    if (value.nulls[i] == 0) continue;
+    if (feature.has_strings()) {
+      memory.strings[i] = memory.default_strings[0];
+    } else {
+      std::ranges::copy(fill, &memory.numbers[i * width]);
+    }
+  }
+}
+
 std::span<const Value> FeatureValues::read(const Record& record) {
   reader_->read(record, values_);
   for (std::size_t i = 0; i < values_.size(); ++i) {
@@ -91,6 +129,7 @@ std::span<const Value> FeatureValues::read(const Record& record) {
                                   feature.wanted.name, type_and_shape(feature),
                                   to_string(value.dtype)));
     }
+    if (!value.nulls.empty()) fill_nulls(feature, value, memory_[i]);
     resolve_shape(feature, value, memory_[i]);
   }
   return values_;

@@ -30,8 +30,11 @@ class FeatureValues {
     std::vector<std::string_view> default_strings;
     Shape shape;
     std::int64_t only_step = 0;
+    std::vector<std::byte> numbers;
+    std::vector<std::string_view> strings;
   };
 
+  static void fill_nulls(const FeatureSpec& feature, Value& value, Memory& memory);
   static void resolve_shape(const FeatureSpec& feature, Value& value, Memory& memory);
 
   std::vector<FeatureSpec> features_;

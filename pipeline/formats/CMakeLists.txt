@@ -5,6 +5,10 @@ stoker_pipeline_sources(formats
   webdataset_reader.cpp)
 stoker_pipeline_sources(encodings
   example.cpp example_encoding.cpp example_pixels.cpp example_reader.cpp field_names.cpp
-  image_signatures.cpp json_fields.cpp plain_encodings.cpp raw_layout.cpp webdataset_encoding.cpp
+  image_signatures.cpp plain_encodings.cpp raw_layout.cpp webdataset_encoding.cpp
   wire.cpp)
+stoker_pipeline_sources(tables
+  tables/cell_value.cpp tables/columnar.cpp tables/csv.cpp tables/csv_layout.cpp
+  tables/hugging_face_features.cpp tables/json_lines.cpp tables/row.cpp tables/row_encoding.cpp
+  tables/row_groups.cpp tables/table_catalog.cpp json_fields.cpp)
 stoker_install_headers(pipeline/formats example.h format.h)

@@ -14,6 +14,8 @@
 
 #include "stoker/pipeline/core/catalog_access.h"
 #include "stoker/pipeline/formats/read_plan.h"
+#include "stoker/pipeline/formats/tables/row.h"
+#include "stoker/pipeline/formats/tables/row_encoding.h"
 #include "stoker/pipeline/io/file.h"
 #include "stoker/pipeline/io/remote/names.h"
 #include "stoker/runtime/random.h"
@@ -28,10 +30,14 @@ using ImagesByLabel = std::map<std::int64_t, std::vector<DataFile>>;
 
 class ImageFolderSource final : public CatalogSource<IndexedSource<Record>> {
  public:
-  /// The labels are the catalog's.
+  /// The labels and the rows are the catalog's.
   ImageFolderSource(std::shared_ptr<const Catalog> catalog, std::span<const std::int64_t> labels,
-                    std::uint64_t largest)
-      : CatalogSource(std::move(catalog)), labels_(labels), largest_(largest) {}
+                    std::span<const Buffer> rows, const FieldNames& fields, std::uint64_t largest)
+      : CatalogSource(std::move(catalog)),
+        labels_(labels),
+        rows_(rows),
+        reads_images_(rows.empty() || !fields || std::ranges::count(*fields, "image") > 0),
+        largest_(largest) {}
 
   std::size_t prepare(std::size_t budget) override {
     pool_.emplace(PoolOptions{.max_idle_bytes = std::min(budget / 32, std::size_t{64} << 20U)});
@@ -46,6 +52,9 @@ class ImageFolderSource final : public CatalogSource<IndexedSource<Record>> {
     const DataFile& file = catalog().files()[index];
     if (const std::string target = dead_link_target(file); !target.empty())
       throw DataError({.file = file.path}, "it is a link to " + target + ", which does not exist");
+    if (!reads_images_) return {.bytes = rows_[index], .label = labels_[index]};
+    if (!rows_.empty() && file.size == 0)
+      throw DataError({.file = file.path}, "the table names this image, which is missing or empty");
     return {.label = labels_[index], .unfetched = file.size};
   }
 
@@ -55,12 +64,20 @@ class ImageFolderSource final : public CatalogSource<IndexedSource<Record>> {
       throw DataError(
           fmt::format("the file has {} bytes, above --max_record_size={}", file.size, largest_));
     }
-    record.bytes = pool_->acquire(std::exchange(record.unfetched, 0));
-    File(file, stop).read(0, record.bytes.span());
+    RowBuilder row;
+    if (!rows_.empty()) {
+      row.add_row(rows_[identity.file].span());
+      row.begin_string(static_cast<std::uint32_t>(catalog().info().fields.size() - 1), file.size);
+    }
+    record.bytes = pool_->acquire(row.size() + std::exchange(record.unfetched, 0));
+    row.finish(record.bytes.data());
+    File(file, stop).read(0, record.bytes.span().last(file.size));
   }
 
  private:
   std::span<const std::int64_t> labels_;
+  std::span<const Buffer> rows_;
+  bool reads_images_;
   std::uint64_t largest_;
   mutable std::optional<BufferPool> pool_;
 };
@@ -69,16 +86,17 @@ class ImageFolderCatalog final : public Catalog {
  public:
   /// There is a label for each file.
   ImageFolderCatalog(std::vector<DataFile> files, std::vector<std::int64_t> labels,
-                     std::vector<std::string> names, const Limits& limits)
-      : limits_(limits), labels_(std::move(labels)) {
+                     std::vector<std::string> names, const Limits& limits, ImageRows table = {})
+      : limits_(limits), labels_(std::move(labels)), table_(std::move(table)) {
     files_ = std::move(files);
     info_ = {.format = "image_folder",
              .encoding = Encoding::image,
              .class_names = std::move(names),
              .records = files_.size(),
              .holds_out_files = true};
-    assign_roles(info_);
     info_.classes = std::ssize(info_.class_names);
+    if (!table_.fields.empty()) describe_table();
+    assign_roles(info_);
     std::uint64_t stamp = 1;
     for (const std::int64_t label : labels_)
       stamp = Random{stamp, static_cast<std::uint64_t>(label)}.next();
@@ -93,18 +111,31 @@ class ImageFolderCatalog final : public Catalog {
   std::string_view compression(std::size_t /*file*/) const override { return "none"; }
   const Limits& limits() const noexcept { return limits_; }
   const std::vector<std::int64_t>& labels() const noexcept { return labels_; }
+  const ImageRows& table() const noexcept { return table_; }
 
   Records read(const ReadPlan& plan) const override {
-    const auto source =
-        std::make_shared<ImageFolderSource>(shared_from_this(), labels_, limits_.max_record_size);
+    const auto source = std::make_shared<ImageFolderSource>(
+        shared_from_this(), labels_, table_.rows, plan.fields, limits_.max_record_size);
     SourceOptions options = plan.source;
     options.execution = Execution::compute;  // Only fetching touches the files.
     return {from_index(source, options), std::bind_front(&ImageFolderSource::fetch, source)};
   }
 
  private:
+  void describe_table() {
+    const bool has_classes = std::ranges::count(table_.fields, FieldRole::label, &Field::role) > 0;
+    info_.encoding = has_classes ? row_with_label : Encoding::row;
+    info_.fields = table_.fields;
+    info_.minor_fields = table_.minor_fields;
+    info_.is_table = true;
+    if (!info_.class_names.empty()) return;
+    info_.classes.reset();
+    if (has_classes && !labels_.empty()) info_.classes = std::ranges::max(labels_) + 1;
+  }
+
   Limits limits_;
   std::vector<std::int64_t> labels_;
+  ImageRows table_;
 };
 
 }  // namespace
@@ -133,23 +164,59 @@ std::shared_ptr<const Catalog> open_images(ImagesByLabel by_label, std::vector<s
                                               limits);
 }
 
+std::shared_ptr<const Catalog> open_images_of_table(std::vector<DataFile> files,
+                                                    std::vector<std::int64_t> labels,
+                                                    std::vector<std::string> names, ImageRows table,
+                                                    const Limits& limits) {
+  return std::make_shared<ImageFolderCatalog>(std::move(files), std::move(labels), std::move(names),
+                                              limits, std::move(table));
+}
+
+std::span<const std::int64_t> labels_of_images(const Catalog& images) {
+  return dynamic_cast<const ImageFolderCatalog&>(images).labels();
+}
+
 std::shared_ptr<const Catalog> with_other_labels(const Catalog& images,
                                                  std::span<const std::int64_t> labels) {
   const auto& all = dynamic_cast<const ImageFolderCatalog&>(images);
+  if (!all.info().has(FieldRole::label)) {
+    throw ConfigError(fmt::format(
+        "the images of {} have several labels each, so all that they are mixed with must name the "
+        "same classes in the same order.",
+        all.name()));
+  }
   std::vector<std::int64_t> own = all.labels();
   for (std::int64_t& label : own) label = label == no_label ? no_label : labels[label];
   return std::make_shared<ImageFolderCatalog>(std::vector(all.files().begin(), all.files().end()),
-                                              std::move(own), all.info().class_names, all.limits());
+                                              std::move(own), all.info().class_names, all.limits(),
+                                              all.table());
 }
 
 std::shared_ptr<const Catalog> with_fewer_images(
     const Catalog& images, const std::function<void(std::vector<DataFile>&)>& thin_out) {
   const auto& all = dynamic_cast<const ImageFolderCatalog&>(images);
-  ImagesByLabel by_label;
-  for (std::size_t i = 0; i < all.files().size(); ++i)
-    by_label[all.labels()[i]].push_back(all.files()[i]);
-  for (auto& [label, files] : by_label) thin_out(files);
-  auto fewer = open_images(std::move(by_label), all.info().class_names, all.limits());
+  std::map<std::int64_t, std::vector<std::size_t>> by_label;
+  for (std::size_t i = 0; i < all.files().size(); ++i) by_label[all.labels()[i]].push_back(i);
+  std::vector<DataFile> files;
+  std::vector<std::int64_t> labels;
+  ImageRows table{all.table().fields, all.table().minor_fields};
+  for (const auto& [label, indices] : by_label) {
+    std::vector<DataFile> kept;
+    for (const std::size_t i : indices) kept.push_back(all.files()[i]);
+    thin_out(kept);
+    // A table may have several rows for one image, which then stay together.
+    std::set<std::string_view> paths;
+    for (const DataFile& file : kept) paths.insert(file.path);
+    for (const std::size_t i : indices) {
+      if (!paths.contains(all.files()[i].path)) continue;
+      files.push_back(all.files()[i]);
+      labels.push_back(label);
+      if (!all.table().rows.empty()) table.rows.push_back(all.table().rows[i]);
+    }
+  }
+  auto fewer = open_images_of_table(std::move(files), std::move(labels), all.info().class_names,
+                                    std::move(table), all.limits());
+  CatalogAccess::info(*fewer).classes = all.info().classes;
   CatalogAccess::inherit(*fewer, images);
   return fewer;
 }

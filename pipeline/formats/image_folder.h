@@ -23,6 +23,25 @@ inline constexpr std::int64_t no_label = -1;
 std::shared_ptr<const Catalog> open_images(std::map<std::int64_t, std::vector<DataFile>> by_label,
                                            std::vector<std::string> names, const Limits& limits);
 
+/// What a table says of some images.
+struct ImageRows {
+  /// The table's columns, and last the field `image`. If a field `label` has the role of one, it is
+  /// in no row, but is each record's own.
+  Schema fields;
+  std::vector<std::string> minor_fields;
+  /// One for each image, in `Encoding::row`.
+  std::vector<Buffer> rows;
+};
+
+/// Image files in the order of a table, each with a label. `names` may be empty.
+std::shared_ptr<const Catalog> open_images_of_table(std::vector<DataFile> files,
+                                                    std::vector<std::int64_t> labels,
+                                                    std::vector<std::string> names, ImageRows table,
+                                                    const Limits& limits);
+
+/// One for each of the files.
+std::span<const std::int64_t> labels_of_images(const Catalog& images);
+
 /// The same files in the same order. `labels` has the new label for each old one.
 std::shared_ptr<const Catalog> with_other_labels(const Catalog& images,
                                                  std::span<const std::int64_t> labels);

@@ -206,7 +206,12 @@ std::optional<LabelList> with_numbers(const std::string& path, std::span<const L
 
 LabelList read_labels(const std::string& path,
                       const std::function<bool(std::string_view)>& is_class) {
-  const std::vector<Line> all = lines_of(read_text_file(path));
+  return labels_in(read_text_file(path), path, is_class);
+}
+
+LabelList labels_in(const std::string& text, const std::string& path,
+                    const std::function<bool(std::string_view)>& is_class) {
+  const std::vector<Line> all = lines_of(text);
   if (all.empty())
     throw ConfigError(
         fmt::format("{} names no class. Write one on each line, {}", path, or_ignore_it));

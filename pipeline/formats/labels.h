@@ -25,6 +25,10 @@ struct LabelList {
 LabelList read_labels(const std::string& path,
                       const std::function<bool(std::string_view)>& is_class = nullptr);
 
+/// The same, for that file's text.
+LabelList labels_in(const std::string& text, const std::string& path,
+                    const std::function<bool(std::string_view)>& is_class = nullptr);
+
 /// The path of the file with that name beside `data_file`. Empty if there is none.
 std::string labels_beside(const std::string& data_file,
                           const std::string& file_name = "labels.txt");

@@ -9,6 +9,7 @@
 
 #include "stoker/pipeline/formats/shards.h"
 #include "stoker/pipeline/formats/side_files.h"
+#include "stoker/pipeline/io/text.h"
 #include "stoker/runtime/messages/utf8.h"
 
 namespace stoker::detail {
@@ -28,8 +29,12 @@ bool has_inner_cr(std::string_view line) {
 
 class LineReader final : public Reader<Record> {
  public:
-  LineReader(const DataFile& file, const ReaderTuning& tuning, BufferPool& pool)
-      : file_(&file), tuning_(tuning), longest_(tuning.limits.max_record_size / 16), pool_(&pool) {}
+  LineReader(const DataFile& file, const ReaderTuning& tuning, BufferPool& pool, bool skips_blanks)
+      : file_(&file),
+        tuning_(tuning),
+        longest_(tuning.limits.max_record_size / 16),
+        pool_(&pool),
+        skips_blanks_(skips_blanks) {}
 
   bool seek(std::uint64_t offset) override {
     dropping_ = (offset & in_damage) != 0;
@@ -115,6 +120,10 @@ class LineReader final : public Reader<Record> {
     const bool shares = begun_.empty() && last.size() <= tuning_.share_limit;
     std::string_view line = begun_.empty() ? last : std::string_view(begun_ += last);
     if (line.ends_with('\r')) line.remove_suffix(1);
+    if (skips_blanks_ && line.find_first_not_of(" \t\r") == std::string_view::npos) {
+      begun_.clear();
+      return;
+    }
     if (is_utf8(line)) {
       out.add(
           {.bytes = shares ? in_->share(0, line.size()) : Buffer::copy_of(line), .offset = offset},
@@ -132,6 +141,7 @@ class LineReader final : public Reader<Record> {
   ReaderTuning tuning_;
   std::uint64_t longest_;
   BufferPool* pool_;
+  bool skips_blanks_;
   std::optional<ByteReader> in_;
   std::uint64_t start_ = 0;
   std::string begun_;      // Of a line that began in an earlier block.
@@ -140,12 +150,15 @@ class LineReader final : public Reader<Record> {
 
 class LinesCatalog final : public ShardCatalog {
  public:
-  LinesCatalog(std::vector<DataFile> files, const Limits& limits)
-      : ShardCatalog(std::move(files), {.format = "text", .encoding = Encoding::text}, limits) {}
+  LinesCatalog(std::vector<DataFile> files, DataInfo info, std::size_t samples,
+               const OpenOptions& options)
+      : ShardCatalog(std::move(files), std::move(info), options.limits) {
+    if (samples > 0) take_samples(options.stop, samples);
+  }
 
   std::unique_ptr<Reader<Record>> reader(const DataFile& file, const ReaderTuning& tuning,
                                          BufferPool& pool) const override {
-    return std::make_unique<LineReader>(file, tuning, pool);
+    return std::make_unique<LineReader>(file, tuning, pool, info_.encoding != Encoding::text);
   }
 
   void fetch(const DataFile& file, Record& record, BufferPool& /*pool*/,
@@ -157,13 +170,34 @@ class LinesCatalog final : public ShardCatalog {
 
 }  // namespace
 
+std::string_view textual_format_of(const DataFile& file) {
+  constexpr std::uint64_t largest_description = std::uint64_t{1} << 20U;
+  const std::string ending = extension_when_unpacked(file);
+  if (ending == ".txt" || ending == ".text") return "text";
+  if (ending == ".csv" || ending == ".tsv") return "csv";
+  if (ending == ".jsonl" || ending == ".ndjson") return "jsonl";
+  if (ending != ".json") return "";
+  // Most such files describe the data beside them.
+  const std::string name = lower_case(file_name(file));
+  constexpr std::array splits{"train", "test", "val", "dev"};
+  const bool is_data =
+      !name.ends_with(ending) || file.size > largest_description ||
+      std::ranges::any_of(splits, [&](auto word) { return name.starts_with(word); });
+  return is_data ? "jsonl" : "";
+}
+
 bool suits_lines(const DataFile& file, std::string_view /*head*/) {
-  constexpr std::array extensions{".txt", ".text", ".jsonl", ".ndjson", ".tsv"};
-  return std::ranges::find(extensions, extension_when_unpacked(file)) != extensions.end();
+  return !textual_format_of(file).empty();
 }
 
 std::shared_ptr<const Catalog> open_lines(std::vector<DataFile> files, const OpenOptions& options) {
-  return std::make_shared<LinesCatalog>(std::move(files), options.limits);
+  return open_lines_as(std::move(files), {.format = "text", .encoding = Encoding::text}, 0,
+                       options);
+}
+
+std::shared_ptr<const Catalog> open_lines_as(std::vector<DataFile> files, DataInfo info,
+                                             std::size_t samples, const OpenOptions& options) {
+  return std::make_shared<LinesCatalog>(std::move(files), std::move(info), samples, options);
 }
 
 }  // namespace stoker::detail

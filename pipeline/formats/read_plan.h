@@ -43,6 +43,10 @@ struct ReadPlan {
   std::atomic<std::uint64_t>* passed_over = nullptr;
   /// Cancels what must be done before the flow can be made, such as a pass for an index.
   std::stop_token stop;
+  /// The only fields that will be asked of the records.
+  FieldNames fields;
+  /// The one worker's share that will be fetched.
+  ShareOptions share;
 };
 
 struct Records {

@@ -160,8 +160,7 @@ Stepping ShardCatalog::stepping_for(const ReadPlan& plan) const {
              : Stepping::never;
 }
 
-void ShardCatalog::take_samples(const std::stop_token& stop) {
-  constexpr std::size_t wanted = 4;
+void ShardCatalog::take_samples(const std::stop_token& stop, std::size_t wanted) {
   constexpr std::size_t most_files = 16;
   constexpr std::size_t most_calls = 256;
   BufferPool pool;

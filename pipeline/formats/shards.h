@@ -50,7 +50,7 @@ class ShardCatalog : public Catalog {
   ShardCatalog(std::vector<DataFile> files, DataInfo info, const Limits& limits);
 
   /// For the derived constructor, once `reader` works.
-  void take_samples(const std::stop_token& stop = {});
+  void take_samples(const std::stop_token& stop = {}, std::size_t wanted = 4);
 
  private:
   Stepping stepping_for(const ReadPlan& plan) const;

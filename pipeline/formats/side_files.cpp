@@ -21,19 +21,26 @@ bool is_clutter(std::string_view path) {
   const std::string_view stem = std::string_view(name).substr(0, name.find('.'));
   const bool is_prose = stem == name || name.ends_with(".md") || name.ends_with(".txt");
   constexpr std::array notes{"readme", "license", "licence"};
-  constexpr std::array names{"labels.txt", "thumbs.db",  "desktop.ini",
-                             "_success",   "sha256sums", "md5sums"};
-  return stem.empty() || (is_prose && std::ranges::find(notes, stem) != notes.end()) ||
+  constexpr std::array names{"labels.txt", "thumbs.db", "desktop.ini", "_success",
+                             "sha256sums", "md5sums",   "_metadata",   "_common_metadata"};
+  // A competition's example of an answer has no data in it.
+  const bool is_example = name.ends_with(".csv") && stem.ends_with("submission");
+  return stem.empty() || is_example ||
+         (is_prose && std::ranges::find(notes, stem) != notes.end()) ||
          std::ranges::find(names, name) != names.end();
 }
 
 bool is_side_file(const DataFile& file) {
   constexpr std::array extensions{
-      ".txt",     ".md",   ".json",   ".jsonl", ".yaml",    ".yml",    ".csv",      ".tsv",
-      ".xml",     ".db",   ".ini",    ".pbtxt", ".py",      ".sh",     ".ipynb",    ".log",
-      ".pdf",     ".html", ".index",  ".idx",   ".tfindex", ".crc",    ".md5",      ".sha256",
-      ".parquet", ".text", ".ndjson", ".sha1",  ".sha512",  ".md5sum", ".sha256sum"};
-  return is_clutter(file_name(file)) ||
+      ".txt",  ".md",     ".json",  ".jsonl",  ".yaml",    ".yml",       ".csv",   ".tsv",
+      ".xml",  ".db",     ".ini",   ".pbtxt",  ".py",      ".sh",        ".ipynb", ".log",
+      ".pdf",  ".html",   ".index", ".idx",    ".tfindex", ".crc",       ".md5",   ".sha256",
+      ".text", ".ndjson", ".sha1",  ".sha512", ".md5sum",  ".sha256sum", ".lock",  ".metadata"};
+  const std::string_view name = file_name(file);
+  // Hugging Face's `datasets` keeps the results of `map` beside the data, and labels beside images.
+  if ((name.starts_with("cache-") && name.ends_with(".arrow")) || name == "metadata.parquet")
+    return true;
+  return is_clutter(name) ||
          std::ranges::find(extensions, extension_when_unpacked(file)) != extensions.end();
 }
 

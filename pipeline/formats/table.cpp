@@ -11,6 +11,9 @@
 #include "stoker/pipeline/formats/npy.h"
 #include "stoker/pipeline/formats/npy_header.h"
 #include "stoker/pipeline/formats/read_plan.h"
+#include "stoker/pipeline/formats/tables/columnar.h"
+#include "stoker/pipeline/formats/tables/csv.h"
+#include "stoker/pipeline/formats/tables/json_lines.h"
 #include "stoker/pipeline/formats/tfrecord.h"
 #include "stoker/pipeline/formats/unknown.h"
 #include "stoker/pipeline/formats/webdataset.h"
@@ -25,7 +28,12 @@ constexpr std::array formats{
     Format{"tfrecord", "TFRecords", is_tfrecord, open_tfrecords},
     Format{"webdataset", "WebDataset tars", is_tar, open_webdataset},
     Format{"npy", ".npy files", is_npy, open_npy},
+    Format{"parquet", "Parquet files", is_parquet, open_parquet},
+    Format{"arrow", "Arrow's files", is_arrow_ipc, open_arrow_ipc},
+    // It stands for the next two as well, until the layout has chosen among the three.
     Format{"text", "lines of text", nullptr, open_lines, suits_lines},
+    Format{"jsonl", "JSON Lines", nullptr, open_json_lines, suits_json_lines},
+    Format{"csv", "CSV files", nullptr, open_csv},
     Format{"image_folder", "images", is_image_file, nullptr},
     Format{"cifar", "CIFAR's binaries", nullptr, open_cifar, suits_cifar},
     Format{"idx", "IDX files", is_idx, open_idx},

@@ -22,7 +22,7 @@ std::string why_unknown(const DataFile& file, std::string_view head) {
       Known{"\xfd"
             "7zxz",
             "compressed with xz. Decompress it."},
-      Known{"par1", "a Parquet file, which Stoker does not read."},
+      Known{"fea1", "a Feather file of version 1. Write it again with a later pyarrow."},
       Known{"\x89hdf", "an HDF5 file, which Stoker does not read."},
       Known{"\x80\x02}", pickle},
       Known{"\x80\x04\x95", pickle}};
@@ -30,9 +30,9 @@ std::string why_unknown(const DataFile& file, std::string_view head) {
   for (const auto& [signature, what] : signatures) {
     if (lower.starts_with(signature)) return "this is " + std::string(what);
   }
-  if (extension_when_unpacked(file) == ".csv") {
-    return "this is a CSV file, which Stoker does not parse. If no value has a line break in it, "
-           "--format=text gives its lines.";
+  if (extension_when_unpacked(file) == ".bin") {
+    return "this is in no format that Stoker knows. For tokens with no header, as nanoGPT writes "
+           "them, give their type: --token_dtype=uint16. Megatron's need their .idx beside them.";
   }
   const bool is_text =
       std::ranges::none_of(head, [](unsigned char letter) { return letter < '\t'; });

@@ -73,7 +73,10 @@ class WantedMember {
   Value read(const Example& sample, const DataInfo& data) {
     const std::optional<Feature> file = find(sample, data);
     if (!file) return {};
-    if (!name_.path.empty()) return json_.read(file->as_bytes(), name_.path, *field_);
+    if (!name_.path.empty()) {
+      document_.parse(file->as_bytes());
+      return json_.read(document_, name_.path, *field_);
+    }
     if (field_->dtype == DType::string) {
       text_ = file->as_bytes();
       return Value::of_strings({&text_, 1});
@@ -105,6 +108,7 @@ class WantedMember {
 
   const Field* field_;
   MemberName name_;
+  JsonDocument document_;
   JsonValue json_;
   std::string_view text_;
   std::int64_t integer_ = 0;
@@ -157,7 +161,14 @@ void add_member_fields(const Feature& file, Schema& fields) {
   if (has_label_name(name) && number_in<std::int64_t>(text)) member.role = FieldRole::label;
   add_new_field(std::move(member), fields);
   if (name != "json" && !name.ends_with(".json")) return;
-  for (Field& field : json_fields(file.as_bytes(), name)) {
+  Schema inner;
+  try {
+    JsonDocument document;
+    document.parse(file.as_bytes());
+    document.add_fields(name, inner);
+  } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): a pipeline reports it in order.
+  }
+  for (Field& field : inner) {
     if (field.dtype == DType::int64 && field.shape.empty() && has_label_name(field.name))
       field.role = FieldRole::label;
     add_new_field(std::move(field), fields);

@@ -58,6 +58,10 @@ class LabelledImages final : public detail::LabelledTransform {
 
   RowWriter writer(const DataInfo& data) const override { return writer_from(data, nullptr); }
 
+  FieldNames reads(const DataInfo& data) const override {
+    return std::vector{data.image_field, data.label_field};
+  }
+
   std::shared_ptr<stoker::detail::CachingTransform> with_cache(
       const Cache& cache, const std::shared_ptr<const Catalog>& data) const override {
     return std::make_shared<stoker::detail::ImageCache>(cache, data,

@@ -60,7 +60,8 @@ std::uint64_t count_share(const InputOptions& options, const Catalog& data,
   const detail::ReadPlan plan{.source = {.num_readers = options.num_readers},
                               .files = files,
                               .defer_large = true,
-                              .packed = true};
+                              .packed = true,
+                              .fields = std::vector<std::string>()};
   Flow<Record> records = before_sampling(options, data)->read(plan).flow;
   if (const Side side = detail::side_of_records(data, options)) {
     records = std::move(records).filter(
@@ -101,8 +102,8 @@ DatasetStats detail::count_dataset(
     throw ConfigError(
         fmt::format("all the images, such as {}, are in the one class '{}', so a classifier has "
                     "nothing to learn. "
-                    "Give --data the folder that holds a folder for each class. Stoker does not "
-                    "read labels from tables.",
+                    "Give --data the folder that holds a folder for each class, or put a table "
+                    "of file names and labels beside the images.",
                     data->files().empty() ? "none" : data->files()[0].path, info.class_names[0]));
   }
   // The run itself counts the bad records, and reports them.

@@ -36,13 +36,19 @@ void keep_side(std::vector<DataFile>& images, const InputOptions& options) {
   ranked.reserve(images.size());
   for (const DataFile& image : images) ranked.emplace_back(key_of_name(image), ranked.size());
   std::ranges::sort(ranked);
+  // A table may have several rows for one image, and the first stands for them all.
+  const auto is_repeat = [&](const auto& a, const auto& b) {
+    return images[a.second].path == images[b.second].path;
+  };
+  ranked.erase(std::ranges::unique(ranked, is_repeat).begin(), ranked.end());
   const auto held = std::min<std::size_t>(
-      std::llround(options.validation_split * static_cast<double>(images.size())),
-      images.size() - 1);
+      std::llround(options.validation_split * static_cast<double>(ranked.size())),
+      ranked.size() - 1);
+  std::vector<DataFile> side;
   for (std::size_t rank = 0; rank < ranked.size(); ++rank) {
-    if ((rank < held) == options.is_training) images[ranked[rank].second].path.clear();
+    if ((rank < held) != options.is_training) side.push_back(images[ranked[rank].second]);
   }
-  std::erase_if(images, [](const DataFile& image) { return image.path.empty(); });
+  images = std::move(side);
 }
 
 // One side of a split of files of records. Copies share the keys that have been read.

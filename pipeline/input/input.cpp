@@ -17,6 +17,7 @@
 #include "stoker/pipeline/input/pass.h"
 #include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/input/slim.h"
+#include "stoker/pipeline/input/tokens.h"
 #include "stoker/pipeline/input/transform.h"
 
 namespace stoker {
@@ -112,6 +113,7 @@ Input assemble(const InputOptions& options, std::shared_ptr<const Catalog> data,
   resolve_queue(chosen);
   const detail::FormatPreset* preset = detail::preset_for(data->info());
   if (preset != nullptr) data = preset->choose(chosen, *data);
+  detail::check_tokens(chosen, data);
 
   const auto [transform, normalize, traits, description] = transform_of(chosen, data->info(), pass);
   detail::check_options_apply(options, preset != nullptr ? preset->traits | traits : traits,
@@ -188,7 +190,9 @@ OpenOptions detail::open_options_of(const InputOptions& options) {
           .stop = options.stop,
           .image_field = options.image_field,
           .label_field = options.label_field,
-          .formats = options.formats};
+          .formats = options.formats,
+          .tables = options.tables,
+          .token_dtype = options.token_dtype};
 }
 
 Input make_input(const InputOptions& options) {

@@ -1,25 +1,98 @@
 // Finding data among all the formats that Stoker has.
 
 #include <algorithm>
+#include <filesystem>
+#include <set>
 #include <utility>
+
+#include <fmt/format.h>
 
 #include "stoker/pipeline/core/catalog_access.h"
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/io/patterns.h"
 #include "stoker/pipeline/layout/finding.h"
+#include "stoker/pipeline/layout/label_tables/loaded_table.h"
+#include "stoker/pipeline/text/token_catalog.h"
 
 namespace stoker {
 namespace {
+
+// Hugging Face gives such a split the label -1.
+bool has_known_labels(const DataInfo& data) {
+  if (!data.has(FieldRole::label)) return false;
+  const bool has_numbers =
+      data.is_table && find_field(data.fields, data.label_field)->dtype != DType::string;
+  const auto is_known = [&](const Record& sample) {
+    try {
+      return stored_label(sample, data) != -1;
+    } catch (const DataError&) {
+      return false;
+    }
+  };
+  return !has_numbers || data.samples.empty() || std::ranges::any_of(data.samples, is_known);
+}
 
 // A competition's test split has its images, and keeps their labels to itself.
 bool is_unlabelled_test_split(const Catalog& data, const OpenOptions& options) {
   const auto is_other = [](const DataLayout::Split& split) {
     return split.role == SplitRole::validation && !split.is_read;
   };
-  return options.split == "auto" && options.use == SplitUse::evaluation &&
-         data.info().has(FieldRole::image) && !data.info().has(FieldRole::label) &&
-         std::ranges::any_of(data.layout().splits, is_other);
+  const bool wants_labels = data.info().has(FieldRole::image) || data.info().has(FieldRole::label);
+  return options.split == "auto" && options.use == SplitUse::evaluation && wants_labels &&
+         !has_known_labels(data.info()) && std::ranges::any_of(data.layout().splits, is_other);
+}
+
+// Where a table's labels are names, the classes are those names in the order of their bytes.
+bool has_unlisted_classes(const DataInfo& data) {
+  const Field* label = find_field(data.fields, data.label_field);
+  return data.encoding == Encoding::row && data.has(FieldRole::image) && label != nullptr &&
+         label->dtype == DType::string && data.class_names.empty();
+}
+
+std::vector<std::string> names_of_labels(const Catalog& data, const std::stop_token& stop) {
+  const Schema wanted{
+      {.name = data.info().label_field, .dtype = DType::string, .is_optional = true}};
+  const std::unique_ptr<FieldReader> reader = data.info().encoding->reader(data.info(), wanted);
+  std::set<std::string, std::less<>> names;
+  detail::visit_records(data, std::vector{wanted[0].name}, stop,
+                        [&](const Record& row, const Identity&) {
+                          Value value;
+                          reader->read(row, {&value, 1});
+                          if (value.strings.size() == 1 && !names.contains(value.strings[0]))
+                            names.emplace(value.strings[0]);
+                          return true;
+                        });
+  return {names.begin(), names.end()};
+}
+
+void check_all_apply(const OpenOptions& options, const Catalog& data) {
+  const DataInfo& info = data.info();
+  const bool has_label_table = info.is_table && info.holds_out_files;
+  const auto require = [&](bool is_set, bool applies, std::string_view option,
+                           std::string_view kind) {
+    if (!is_set || applies || options.is_part) return;
+    throw ConfigError(fmt::format("{} is for {}, and {} is in the format {}. Leave it out.", option,
+                                  kind, data.name(), info.format));
+  };
+  const bool has_csv = info.format == "csv" || has_label_table;
+  require(!options.tables.csv_delimiter.empty(), has_csv, "csv_delimiter", "CSV files");
+  require(options.tables.csv_header.has_value(), has_csv, "csv_header", "CSV files");
+  require(!options.tables.label_separator.empty(), has_label_table, "label_separator",
+          "a table of labels beside images");
+  require(!options.token_dtype.empty(), info.format == "tokens", "token_dtype", "files of tokens");
+}
+
+// Megatron's files are known by the prefix that they share.
+std::vector<std::string> with_indexes_named(std::span<const std::string> patterns) {
+  std::vector<std::string> named(patterns.begin(), patterns.end());
+  for (std::string& pattern : named) {
+    std::error_code absent;
+    if (!std::filesystem::exists(pattern, absent) &&
+        std::filesystem::exists(pattern + ".idx", absent))
+      pattern += ".idx";
+  }
+  return named;
 }
 
 }  // namespace
@@ -32,15 +105,25 @@ std::shared_ptr<const Catalog> open_data(std::span<const std::string> patterns,
     if (own == nullptr || own->open == nullptr) throw ConfigError("a format has no open function");
   }
   for (const auto* preset : detail::format_presets()) all.formats.push_back(&preset->format());
-  const auto open = [&] {
-    return detail::open_matches(patterns, detail::expand_patterns(patterns, all.remote, all.stop),
-                                all);
+  all.formats.push_back(&text::detail::token_format(!all.token_dtype.empty()));
+  const auto open = [named = with_indexes_named(patterns)](const OpenOptions& how) {
+    return detail::open_matches(named, detail::expand_patterns(named, how.remote, how.stop), how);
   };
-  std::shared_ptr<const Catalog> data = open();
+  std::shared_ptr<const Catalog> data = open(all);
   if (is_unlabelled_test_split(*data, all)) {
     all.use = SplitUse::validation;
-    if (auto other = open(); other->info().has(FieldRole::label)) data = std::move(other);
+    if (auto other = open(all); has_known_labels(other->info())) data = std::move(other);
   }
+  if (has_unlisted_classes(data->info())) {
+    const bool has_training =
+        std::ranges::any_of(data->layout().splits, [](const DataLayout::Split& split) {
+          return split.role == SplitRole::train && !split.is_read;
+        });
+    all.split = "train";
+    detail::CatalogAccess::name_classes(
+        *data, names_of_labels(has_training ? *open(all) : *data, all.stop));
+  }
+  check_all_apply(options, *data);
   const auto again = [own = std::vector(patterns.begin(), patterns.end())](
                          const OpenOptions& other) { return open_data(own, other); };
   detail::CatalogAccess::set_origin(*data, {options, again});

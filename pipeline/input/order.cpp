@@ -7,6 +7,7 @@
 #include "stoker/pipeline/dataset/mixture.h"
 #include "stoker/pipeline/input/holdout.h"
 #include "stoker/pipeline/input/sampling.h"
+#include "stoker/pipeline/input/tokens.h"
 #include "stoker/runtime/combine.h"
 
 namespace stoker::detail {
@@ -52,9 +53,10 @@ void divide_window(InputOptions& part, double share, const InputOptions& whole,
   part.common_queue_capacity = given.common_queue_capacity.value_or(2 * window);
 }
 
-Dataset mixed_records(const Catalog& data, const InputOptions& chosen, const InputOptions& given,
-                      std::uint64_t before) {
-  const auto* mixture = dynamic_cast<const detail::Mixture*>(&data);
+// With `packs_parts`, it mixes rows of tokens.
+Dataset mixed_records(const std::shared_ptr<const Catalog>& data, const InputOptions& chosen,
+                      const InputOptions& given, std::uint64_t before, bool packs_parts) {
+  const auto* mixture = dynamic_cast<const detail::Mixture*>(data.get());
   if (mixture == nullptr || mixture->parts().size() != chosen.data_weights.size()) {
     throw ConfigError("data_weights needs the catalog that find_data gives for the same options");
   }
@@ -67,15 +69,18 @@ Dataset mixed_records(const Catalog& data, const InputOptions& chosen, const Inp
   for (const std::shared_ptr<const Catalog>& part : mixture->parts()) {
     const double weight = chosen.data_weights[parts.size()];
     divide_window(own, weight / total, chosen, given);
+    Dataset records =
+        records_in_order(part, own, chosen.is_training ? endless : epochs, given, samplers);
     parts.push_back(
-        {records_in_order(part, own, chosen.is_training ? endless : epochs, given, samplers),
-         weight});
+        {packs_parts ? as_tokens(std::move(records), own) : std::move(records), weight});
   }
   if (!chosen.is_training || epochs == endless) return mix_by_weight(std::move(parts));
-  const std::uint64_t count = mixture->remembered_count([&] {
-    return detail::count_records(chosen, data,
-                                 {.on_error = OnError::skip, .max_errors = UINT64_MAX});
-  });
+  const std::uint64_t count =
+      mixture->remembered_count(packs_parts ? chosen.tokens.sequence_length : 0, [&] {
+        if (packs_parts) return estimated_rows(chosen, data);
+        return detail::count_records(chosen, *data,
+                                     {.on_error = OnError::skip, .max_errors = UINT64_MAX});
+      });
   // With no sound record, the run says why.
   const std::uint64_t each = std::max<std::uint64_t>(count, 1);
   return mix_by_weight(std::move(parts),
@@ -103,10 +108,14 @@ Dataset sampled_records(const std::shared_ptr<const Catalog>& data, const InputO
 
 Dataset ordered_records(const std::shared_ptr<const Catalog>& data, const InputOptions& chosen,
                         const InputOptions& given, const Pass& pass) {
-  if (pass.sampler) return sampled_records(data, chosen, pass.sampler);
-  if (!chosen.data_weights.empty()) return mixed_records(*data, chosen, given, pass.mixed_before);
-  Samplers samplers;
-  return records_in_order(data, chosen, *chosen.num_epochs, given, samplers);
+  if (pass.sampler) return as_tokens(sampled_records(data, chosen, pass.sampler), chosen);
+  if (chosen.data_weights.empty()) {
+    Samplers samplers;
+    return as_tokens(records_in_order(data, chosen, *chosen.num_epochs, given, samplers), chosen);
+  }
+  const bool packs_parts = packs_tokens(chosen) && chosen.weigh_by == WeighBy::tokens;
+  Dataset mixed = mixed_records(data, chosen, given, pass.mixed_before, packs_parts);
+  return packs_parts ? std::move(mixed) : as_tokens(std::move(mixed), chosen);
 }
 
 }  // namespace stoker::detail

@@ -24,8 +24,10 @@ constexpr std::int64_t held_out = INT64_MIN + 1;
 // One for each record, in the order of their indices.
 std::vector<std::int64_t> all_labels(const InputOptions& options, const Catalog& data) {
   const auto side = side_of_records(data, options);
-  Records records = data.read(
-      {.source = {.num_readers = options.num_readers}, .indexed = true, .stop = options.stop});
+  Records records = data.read({.source = {.num_readers = options.num_readers},
+                               .indexed = true,
+                               .stop = options.stop,
+                               .fields = std::vector{data.info().label_field}});
   const auto label = [&](Record record, Context& context) {
     if (side && !side(context.identity())) return held_out;
     if (record.unfetched > 0 && !data.info().encoding->has_label_beside())

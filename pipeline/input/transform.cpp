@@ -7,6 +7,8 @@
 #include "stoker/pipeline/features/specification.h"
 #include "stoker/pipeline/image/detail/labelled.h"
 #include "stoker/pipeline/input/recipe.h"
+#include "stoker/pipeline/input/tokens.h"
+#include "stoker/pipeline/text/packing.h"
 
 namespace stoker::detail {
 namespace {
@@ -16,10 +18,19 @@ Traits traits_of_pictures(const DataInfo& data) {
   return data.shape.at(2) == 4 ? Traits{Trait::images, Trait::transparency} : Traits{Trait::images};
 }
 
+bool has_image_columns(const DataInfo& data) {
+  return std::ranges::any_of(data.fields,
+                             [&](const Field& field) { return is_image_column(field, data); });
+}
+
 }  // namespace
 
 bool gives_labelled_images(const InputOptions& options, const DataInfo& data) {
-  if (!options.features.empty() || data.encoding->default_transform()) return false;
+  if (!options.features.empty() || makes_tokens(options) || data.encoding->default_transform())
+    return false;
+  if (has_image_columns(data) && !data.has(FieldRole::label) &&
+      !data.encoding->expects_labelled_images(data))
+    return false;
   // A recipe asks for images, and the error then says what the records lack.
   return !options.preprocessing_name.empty() || image::detail::has_labelled_images(data) ||
          data.encoding->expects_labelled_images(data);
@@ -39,10 +50,21 @@ InputTransform choose_transform(InputOptions& options, const DataInfo& data,
             normalize, pictures | Traits{Trait::labels},
             pictures.has(Trait::image_files) ? "labelled images" : "labelled raw pixels"};
   }
+  if (options.features.empty() && !makes_tokens(options) && has_image_columns(data)) {
+    options.channels = 3;
+    auto [recipe, normalize] = resolve_recipe(options, data, own_recipe);
+    return {default_fields(recipe), normalize, traits_of_pictures(data),
+            "images with no single class"};
+  }
   if (own_recipe) {
     throw ConfigError(
         "a transform is for labelled images, and these samples have other fields. A function in "
         "map, or a collate_fn, can change those.");
+  }
+  if (makes_tokens(options)) {
+    return {.transform = packs_tokens(options) ? text::rows() : default_fields(),
+            .traits = {Trait::tokens},
+            .description = "tokens"};
   }
   if (auto own = data.encoding->default_transform(); own && options.features.empty())
     return {.transform = std::move(own), .description = "records of the format " + data.format};

@@ -1,10 +1,10 @@
 stoker_pipeline_sources(io
-  atomic_file.cpp byte_reader.cpp compression.cpp content_sample.cpp crc.cpp deflate.cpp file.cpp
+  arrow_module.cpp atomic_file.cpp byte_reader.cpp compression.cpp content_sample.cpp crc.cpp deflate.cpp file.cpp
   folder_lock.cpp local_file.cpp output_guard.cpp parse_value.cpp patterns.cpp tar.cpp text.cpp
   windows_paths.cpp zstd.cpp
   remote/command.cpp remote/command_text.cpp remote/curl_library.cpp remote/http.cpp
   remote/http_headers.cpp remote/http_request.cpp remote/schemes.cpp remote/names.cpp
-  remote/remote_reader.cpp)
+  remote/remote_reader.cpp remote/buckets.cpp remote/shard_cache.cpp)
 stoker_install_headers(pipeline/io file_system.h)
 
 # libcurl is not linked, but loaded on first use: from where it is now, if it is still there.

@@ -130,10 +130,11 @@ std::string with_folder_escaped(const std::string& pattern) {
   if (member != pattern) message += fmt::format(", which is part of '{}'", pattern);
   const std::string folder = fs::path(member).parent_path();
   if (member.find("://") != std::string::npos) {
-    throw ConfigError(fmt::format(
-        "no file matches '{}'. Only http:// and https:// are read directly. For others, name a "
-        "command that prints the file, as in 'pipe:gsutil cat gs://bucket/train-{{0..7}}'",
-        without_secrets(member)));
+    throw ConfigError(
+        fmt::format("no file matches '{}'. Only http, https, s3, gs and hdfs are read directly. "
+                    "For others, name a "
+                    "command that prints the file, as in 'pipe:rclone cat remote:train-{{0..7}}'",
+                    without_secrets(member)));
   }
   if (!folder.empty() && folder.find_first_of("*?[\\~") == std::string::npos && !exists(folder)) {
     message += fmt::format(": there is no folder '{}'", folder);

@@ -20,7 +20,10 @@ std::string read_text_file(const std::string& path) {
     const std::string reason = std::generic_category().message(file ? EISDIR : errno);
     throw ConfigError(fmt::format("cannot read {}: {}", path, reason));
   }
-  std::string text(std::istreambuf_iterator<char>(file), {});
+  return as_plain_text(std::string(std::istreambuf_iterator<char>(file), {}), path);
+}
+
+std::string as_plain_text(std::string text, const std::string& path) {
   if (!is_utf8(text) || text.find('\0') != std::string::npos) {
     throw ConfigError(fmt::format("{} is not text in UTF-8. Save it as UTF-8.", path));
   }

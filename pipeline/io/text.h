@@ -12,6 +12,9 @@ namespace stoker::detail {
 /// if it cannot be read, or is in another encoding.
 std::string read_text_file(const std::string& path);
 
+/// The same, for the bytes of that file.
+std::string as_plain_text(std::string text, const std::string& path);
+
 /// Without the spaces, tabs and no-break spaces at either end.
 std::string_view trim(std::string_view text);
 

@@ -102,7 +102,8 @@ const ClassOrder* ClassFolders::order_in_file(const std::string& path,
   if (file.empty() || chosen == "none") return nullptr;
   if (const auto known = orders_.find(file); known != orders_.end()) return &known->second;
   search_->layout().labels_files.push_back(file);
-  return &orders_.emplace(file, ClassOrder::of_file(file, folders)).first->second;
+  return &orders_.emplace(file, ClassOrder::of_file(file, search_->labels_text(file), folders))
+              .first->second;
 }
 
 const ClassOrder* ClassFolders::order_of(const Level& level, Folder* beside, bool by_folders) {
@@ -268,7 +269,9 @@ void ClassFolders::add_one_class(const std::string& folder, std::vector<DataFile
   } else {
     search_->choose_unsplit(folder);
   }
-  if (order == nullptr) {
+  if (order == nullptr && !images.empty() && images[0].remote) {
+    order = order_in_file(search_->remote_labels_for(images[0]), {&name, 1});
+  } else if (order == nullptr) {
     const bool has_file = beside != nullptr && !beside->labels_file().empty();
     const bool is_new = has_file && !orders_.contains(beside->labels_file());
     order = order_in_file(has_file ? beside->labels_file() : "",

@@ -23,7 +23,8 @@ ClassOrder ClassOrder::of_folders(std::string source, std::vector<std::string> n
   return {std::move(source), std::move(names)};
 }
 
-ClassOrder ClassOrder::of_file(const std::string& path, std::span<const std::string> folders) {
+ClassOrder ClassOrder::of_file(const std::string& path, const std::string& text,
+                               std::span<const std::string> folders) {
   std::unordered_set<std::string> keys;
   for (const std::string& folder : folders) keys.insert(name_key(folder));
   const auto is_folder = [&](std::string_view name) { return keys.contains(name_key(name)); };
@@ -31,7 +32,7 @@ ClassOrder ClassOrder::of_file(const std::string& path, std::span<const std::str
     return name.substr(0, name.find_first_of(" \t,;:"));
   };
 
-  std::vector<std::string> names = read_labels(path, is_folder).names;
+  std::vector<std::string> names = labels_in(text, path, is_folder).names;
   bool by_number = false;
   if (std::ranges::none_of(names, is_folder)) {
     // As in ImageNet's "n01440764 tench, Tinca tinca".

@@ -15,7 +15,8 @@ class ClassOrder {
   /// In the order of a training split's folders. `source` is that split.
   static ClassOrder of_folders(std::string source, std::vector<std::string> names);
   /// In the order of a labels.txt. Throws ConfigError unless it names some of the `folders`.
-  static ClassOrder of_file(const std::string& path, std::span<const std::string> folders);
+  static ClassOrder of_file(const std::string& path, const std::string& text,
+                            std::span<const std::string> folders);
 
   const std::string& source() const noexcept { return source_; }
   bool is_from_file() const noexcept { return is_from_file_; }

@@ -1,9 +1,11 @@
 #include "stoker/pipeline/layout/detection.h"
 
 #include <algorithm>
+#include <array>
 #include <exception>
 #include <filesystem>
 #include <iterator>
+#include <map>
 #include <utility>
 
 #include <fmt/format.h>
@@ -30,14 +32,6 @@ bool lies_in_system_folder(const std::string& path, const std::string& pattern) 
   });
 }
 
-void check_not_remote_labels(const DataFile& file, const OpenOptions& options) {
-  if (!file_name(file).ends_with("labels.txt") || !options.labels_file.empty()) return;
-  throw ConfigError(fmt::format(
-      "{} names the classes, and such a file is read only from this machine. Copy it here and pass "
-      "--labels_file=FILE, or pass --labels_file=none.",
-      file.path));
-}
-
 void sort_files(std::span<DataFile> files, bool among_images, Matched& matched, Search& search,
                 std::vector<DataFile>& side_files) {
   const bool all_is_text = search.options().format == text_format().name;
@@ -49,7 +43,8 @@ void sort_files(std::span<DataFile> files, bool among_images, Matched& matched, 
     const bool is_side = all_is_text ? is_clutter(file_name(file)) : is_side_file(file);
     // A remote file that was not found by searching is one that the user has named.
     const bool is_named = file.remote && matched.globs.empty();
-    if (file.remote && !is_named) check_not_remote_labels(file, search.options());
+    if (file.remote && !is_named && file_name(file).ends_with("labels.txt"))
+      search.note_remote_labels(file);
     if (is_system && !file.remote) {
       ++search.layout().passed_over_files;
     } else if (!is_side || is_named ||
@@ -112,8 +107,9 @@ const Format* plain_format_in(Folder& folder) {
 bool has_corpus(Folder& folder) {
   constexpr std::uint64_t largest_note = std::uint64_t{1} << 20U;
   return std::ranges::any_of(folder.files(), [](const DataFile& file) {
-    return is_text_data(file) &&
-           (file.size > largest_note || extension_when_unpacked(file) == ".jsonl");
+    const std::string ending = extension_when_unpacked(file);
+    const bool may_describe = ending == ".csv" || ending == ".json";
+    return is_text_data(file) && !may_describe && (file.size > largest_note || ending == ".jsonl");
   });
 }
 
@@ -212,6 +208,85 @@ const Format* common_format(std::span<const Candidate> candidates) {
   return nullptr;
 }
 
+// Beside tables, a small text is a note. Beside anything much larger, so is a small table.
+const Format& textual_format_among(std::span<const DataFile> files, const Search& search) {
+  constexpr std::uint64_t largest_note = std::uint64_t{1} << 20U;
+  struct Found {
+    std::string first;
+    std::uint64_t bytes = 0;
+  };
+  std::map<std::string_view, Found> found;
+  std::uint64_t total = 0;
+  for (const DataFile& file : files) {
+    const std::string_view name = textual_format_of(file);
+    found.try_emplace(name.empty() ? "text" : name, file.path).first->second.bytes += file.size;
+    total += file.size;
+  }
+  if (found.size() > 1) {
+    std::erase_if(found, [&](const auto& one) {
+      return one.second.bytes < largest_note &&
+             one.second.bytes * (one.first == "text" ? 2 : 20) < total;
+    });
+  }
+  if (found.size() < 2) return found.empty() ? text_format() : format_named(found.begin()->first);
+  std::vector<Reading> readings;
+  std::vector<std::string> places;
+  for (const auto& [name, one] : found) {
+    const std::string_view description = format_named(name).description;
+    const std::string folder = one.first.substr(0, one.first.rfind('/') + 1);
+    readings.push_back(
+        name == "text"
+            ? Reading{"the lines of text",
+                      "",
+                      {escape_pattern(folder) + "*" +
+                       one.first.substr(one.first.find('.', folder.size()))}}
+            : Reading{fmt::format("the {}", description), fmt::format("--format={}", name)});
+    places.push_back(fmt::format("{} such as {}", description, one.first));
+  }
+  search.refuse(fmt::format("the data has several formats: {}.", fmt::join(places, ", and ")),
+                std::move(readings));
+}
+
+// Chooses among text, JSON Lines and CSV. The files of the other two become side files.
+const Format& settle_textual(std::span<Matched> all, Search& search) {
+  const Format* chosen =
+      search.options().format.empty() ? nullptr : &format_named(search.options().format);
+  std::string chosen_by;
+  for (Matched& matched : all) {
+    search.begin(matched.pattern);
+    if (!search.is_plain())
+      std::ranges::move(std::exchange(matched.texts, {}), std::back_inserter(matched.files));
+    std::vector<DataFile> files = matched.files;
+    for (Folder* folder : matched.folders) folder->add_textual_files(files);
+    if (search.options().format.empty() && !files.empty()) {
+      const Format& own = textual_format_among(files, search);
+      if (chosen == nullptr) chosen_by = matched.pattern;
+      chosen =
+          common_format(std::array{Candidate{chosen_by, chosen}, Candidate{matched.pattern, &own}});
+    }
+    if (chosen == nullptr || search.options().format == text_format().name) continue;
+    for (Folder* folder : matched.folders) folder->keep_textual(*chosen);
+    const auto is_other = [&](const DataFile& file) {
+      return is_side_file(file) && textual_format_of(file) != chosen->name;
+    };
+    if (std::ranges::all_of(matched.files, is_other) && matched.folders.empty()) continue;
+    std::erase_if(matched.files, [&](const DataFile& file) {
+      if (is_other(file)) pass_over(file, search.layout());
+      return is_other(file);
+    });
+  }
+  return chosen != nullptr ? *chosen : text_format();
+}
+
+const Format& format_of_all(std::span<const Matched> all, Search& search) {
+  if (!search.options().format.empty())
+    return format_named(search.options().format, search.options().formats);
+  std::vector<Candidate> candidates;
+  for (const Matched& matched : all) add_candidates(matched, search, candidates);
+  const Format* format = common_format(candidates);
+  return format != nullptr ? *format : format_named("tfrecord");  // Where an empty file is valid.
+}
+
 }  // namespace
 
 std::vector<Matched> sort_matches(std::span<const std::string> patterns, Matches matches,
@@ -253,13 +328,14 @@ std::vector<Matched> sort_matches(std::span<const std::string> patterns, Matches
   return all;
 }
 
-const Format& detect_format(std::span<const Matched> all, Search& search) {
-  if (!search.options().format.empty())
-    return format_named(search.options().format, search.options().formats);
-  std::vector<Candidate> candidates;
-  for (const Matched& matched : all) add_candidates(matched, search, candidates);
-  const Format* format = common_format(candidates);
-  return format != nullptr ? *format : format_named("tfrecord");  // Where an empty file is valid.
+const Format& detect_format(std::span<Matched> all, Search& search) {
+  const Format* format = &format_of_all(all, search);
+  if (format == &text_format() || (is_textual(format) && !search.options().format.empty()))
+    format = &settle_textual(all, search);
+  for (Matched& matched : all) {
+    for (const DataFile& text : std::exchange(matched.texts, {})) pass_over(text, search.layout());
+  }
+  return *format;
 }
 
 }  // namespace stoker::detail

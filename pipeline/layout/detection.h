@@ -14,7 +14,7 @@ struct Matched {
   /// The wildcards that it came to, once its ranges were expanded.
   std::vector<std::string> globs;
   std::vector<DataFile> files;
-  /// Text that was matched beside other things. It is data only if the format turns out to be text.
+  /// Text that was matched beside other things. It is data only if the format turns out textual.
   std::vector<DataFile> texts;
   std::vector<Folder*> folders;
   /// Whether it has one match, which the user therefore means.
@@ -28,7 +28,8 @@ std::vector<Matched> sort_matches(std::span<const std::string> patterns, Matches
                                   Search& search);
 
 /// The format that the options name, or else the one of all the matches. Throws ConfigError if they
-/// have several, and DataError if they have none that is known.
-const Format& detect_format(std::span<const Matched> all, Search& search);
+/// have several, and DataError if they have none that is known. Each match's `texts` then join its
+/// files, or are counted as passed over.
+const Format& detect_format(std::span<Matched> all, Search& search);
 
 }  // namespace stoker::detail

@@ -13,6 +13,8 @@
 #include "stoker/pipeline/io/remote/names.h"
 #include "stoker/pipeline/layout/class_folders.h"
 #include "stoker/pipeline/layout/detection.h"
+#include "stoker/pipeline/layout/hugging_face.h"
+#include "stoker/pipeline/layout/label_tables/label_tables.h"
 #include "stoker/pipeline/layout/record_files.h"
 
 namespace stoker::detail {
@@ -143,21 +145,12 @@ std::shared_ptr<const Catalog> open_record_files(std::span<Matched> all, const F
   return data;
 }
 
-}  // namespace
-
-std::shared_ptr<const Catalog> open_matches(std::span<const std::string> patterns, Matches matches,
-                                            const OpenOptions& options) {
+std::shared_ptr<const Catalog> open_by_format(std::span<const std::string> patterns,
+                                              Matches matches, const OpenOptions& options) {
   Search search(options);
   std::vector<Matched> all = sort_matches(patterns, std::move(matches), search);
   const Format& format = detect_format(all, search);
   for (Matched& matched : all) {
-    for (DataFile& text : matched.texts) {
-      if (&format == &text_format() && !search.is_plain()) {
-        matched.files.push_back(std::move(text));
-      } else {
-        pass_over(text, search.layout());
-      }
-    }
     search.begin(matched.pattern);
     keep_chosen_folders(matched, format, search);
   }
@@ -171,6 +164,69 @@ std::shared_ptr<const Catalog> open_matches(std::span<const std::string> pattern
                                             ? open_class_folders(all, search)
                                             : open_record_files(all, format, search);
   CatalogAccess::layout(*data) = search.finish();
+  return data;
+}
+
+// The names of the training split's class folders, if there are such.
+std::vector<std::string> classes_of_folders(std::span<const std::string> patterns,
+                                            const Matches& matches, OpenOptions options) {
+  options.split = "train";
+  try {
+    const std::shared_ptr<const Catalog> data = open_by_format(patterns, matches, options);
+    if (is_image_folder(*data) && data->info().classes > 1) return data->info().class_names;
+  } catch (const ConfigError&) {  // NOLINT(bugprone-empty-catch): there are none.
+  }
+  return {};
+}
+
+// Class folders come before a table, so the table is tried where they give no classes.
+std::shared_ptr<const Catalog> open_with_tables(std::span<const std::string> patterns,
+                                                const Matches& matches, const OpenOptions& options,
+                                                const LabelTables& tables) {
+  if (tables.is_named()) {
+    std::shared_ptr<const Catalog> data = tables.open({});
+    return data ? data : open_by_format(patterns, matches, options);
+  }
+  std::shared_ptr<const Catalog> data;
+  try {
+    data = open_by_format(patterns, matches, options);
+  } catch (const ConfigError&) {
+    data = tables.open(classes_of_folders(patterns, matches, options));
+    if (!data) throw;
+    return data;
+  }
+  if (!is_image_folder(*data)) return data;
+  if (data->info().classes > 1) {
+    tables.check_agree_with(*data);
+    return data;
+  }
+  std::shared_ptr<const Catalog> labelled = tables.open({});
+  return labelled ? labelled : data;
+}
+
+std::shared_ptr<const Catalog> open_as_it_lies(std::span<const std::string> patterns,
+                                               Matches matches, const OpenOptions& options) {
+  const LabelTables tables(patterns, matches, options);
+  return tables.empty() ? open_by_format(patterns, std::move(matches), options)
+                        : open_with_tables(patterns, matches, options, tables);
+}
+
+}  // namespace
+
+std::shared_ptr<const Catalog> open_matches(std::span<const std::string> patterns, Matches matches,
+                                            const OpenOptions& options) {
+  if (options.plain_layout) return open_by_format(patterns, std::move(matches), options);
+  for (std::string& folder : matches.folders) folder = snapshot_in(folder);
+  std::optional<DeclaredSplit> declared;
+  if (patterns.size() == 1 && matches.folders.size() == 1 && matches.files.empty())
+    declared = declared_split(patterns[0], matches.folders[0], options);
+  if (!declared) return open_as_it_lies(patterns, std::move(matches), options);
+  OpenOptions all = options;
+  all.split = "all";
+  std::shared_ptr<const Catalog> data = open_by_format(patterns, std::move(declared->matches), all);
+  declared->layout.labels_files = data->layout().labels_files;
+  declared->layout.last_test_files = data->layout().last_test_files;
+  CatalogAccess::layout(*data) = std::move(declared->layout);
   return data;
 }
 

@@ -66,6 +66,17 @@ const Format& text_format() {
   return format;
 }
 
+bool is_textual(const Format* format) {
+  return format == &text_format() ||
+         (format != nullptr && (format->name == "jsonl" || format->name == "csv"));
+}
+
+bool is_of_textual(const DataFile& file, const Format& format, const OpenOptions& options) {
+  if (is_clutter(file_name(file))) return false;
+  if (options.format == text_format().name) return !has_image_name(file);
+  return textual_format_of(file) == format.name;
+}
+
 bool is_system_folder(std::string_view name) {
   constexpr auto names = std::to_array<std::string_view>(
       {"@eadir", "@recycle", "@recently-snapshot", "@tmp", "@__thumb", "#recycle", "#snapshot",
@@ -238,9 +249,10 @@ std::vector<const Format*> Folder::record_formats() {
 bool Folder::has_own(const Format& format) {
   if (&format == &image_format() && begins_with_images()) return true;
   list();
-  if (&format == &text_format()) {
+  if (is_textual(&format)) {
     if (options_->format.empty()) return count(Kind::text) > 0;
-    return !std::ranges::all_of(files_, is_clutter, file_name);
+    return std::ranges::any_of(
+        files_, [&](const DataFile& file) { return is_of_textual(file, format, *options_); });
   }
   if (&format == &image_format() && (count(Kind::image) > 0 || options_->plain_layout))
     return count(Kind::image) > 0;
@@ -285,6 +297,24 @@ std::exception_ptr Folder::problem() {
     if (std::exception_ptr found = below->problem()) return found;
   }
   return nullptr;
+}
+
+void Folder::add_textual_files(std::vector<DataFile>& all) {
+  list();
+  for (std::size_t i = 0; i < files_.size(); ++i) {
+    if (kinds_[i] == Kind::text) all.push_back(files_[i]);
+  }
+  for (Folder* below : folders()) below->add_textual_files(all);
+}
+
+void Folder::keep_textual(const Format& format) {
+  list();
+  for (std::size_t i = 0; i < files_.size(); ++i) {
+    if (kinds_[i] == Kind::text && textual_format_of(files_[i]) != format.name)
+      kinds_[i] = Kind::side;
+  }
+  holds_.clear();
+  for (Folder* below : folders()) below->keep_textual(format);
 }
 
 std::size_t Folder::count_own_images() {
@@ -339,10 +369,9 @@ std::vector<DataFile> Folder::take_images() {
 }
 
 std::vector<DataFile> Folder::take_records(const Format& format) {
-  if (&format == &text_format()) {
+  if (is_textual(&format)) {
     return take([&](const DataFile& file, Kind kind) {
-      return options_->format.empty() ? kind == Kind::text
-                                      : kind != Kind::image && !is_clutter(file_name(file));
+      return options_->format.empty() ? kind == Kind::text : is_of_textual(file, format, *options_);
     });
   }
   if (!has_own(format) && !format.nests()) return {};

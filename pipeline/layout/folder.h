@@ -18,6 +18,11 @@ namespace stoker::detail {
 
 const Format& image_format();
 const Format& text_format();
+/// Whether it is text, JSON Lines or CSV. Such files are told by their names, and are data only
+/// where there is nothing else. `text_format` stands for all three until one has been chosen.
+bool is_textual(const Format* format);
+/// Whether the file is data of that one of the three, which the options may have named.
+bool is_of_textual(const DataFile& file, const Format& format, const OpenOptions& options);
 
 /// Whether a system keeps things of its own in a folder of this name, as a NAS does in @eaDir.
 bool is_system_folder(std::string_view name);
@@ -54,6 +59,10 @@ class Folder {
   const Format* kind();
   /// Why the first file at any depth that should be data is in no known format. Null if none is so.
   std::exception_ptr problem();
+  /// The files at any depth that are of a textual format by their names.
+  void add_textual_files(std::vector<DataFile>& all);
+  /// From now on only the files of that format count as textual, at any depth.
+  void keep_textual(const Format& format);
   /// By their names. It stops counting at `most`.
   std::size_t count_images(std::size_t most);
   std::size_t count_own_images();

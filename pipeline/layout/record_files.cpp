@@ -38,7 +38,10 @@ bool are_several_data_sets(std::span<Folder* const> folders, const Format& forma
     if (folder != folders[0] && has_split_folders(*folder, format)) return true;
     if (!folder->has_own(format)) continue;
     ++with_data;
-    with_labels += folder->labels_file().empty() ? 0 : 1;
+    const bool is_described =
+        std::ranges::count(folder->files(), "dataset_info.json", file_name) > 0;
+    with_labels +=
+        !folder->labels_file().empty() || (is_described && format.name == "arrow") ? 1 : 0;
     for (const DataFile& file : folder->files())
       repeats_a_shard |= is_in_series(file) && !shards.insert(file_name(file)).second;
   }
@@ -278,8 +281,8 @@ void RecordFiles::add_files(std::vector<DataFile> files, std::span<const std::st
     whole.reset();
   for (const DataFile& file : files) {
     const auto [entry, is_new] = labels_.by_folder.try_emplace(folder_of(file));
-    if (!is_new || file.remote) continue;
-    entry->second = labels_beside(file.path);
+    if (!is_new) continue;
+    entry->second = file.remote ? search_->remote_labels_for(file) : labels_beside(file.path);
     if (entry->second.empty() && whole) entry->second = whole->base->labels_file();
   }
   if (is_narrowed && !whole && splits_by_role(splits_of_files(files), place).size() < 2) {
@@ -309,7 +312,7 @@ std::shared_ptr<const Catalog> RecordFiles::open() && {
   options.split.clear();
   std::shared_ptr<const Catalog> data = format_->open(std::move(named_), options);
   assign_roles(CatalogAccess::info(*data), options.image_field, options.label_field);
-  find_labels_of_field(*data, labels_);
+  find_labels_of_field(*data, labels_, *search_);
   return with_class_names(std::move(data), labels_, *search_);
 }
 

@@ -82,9 +82,40 @@ std::optional<std::string> flags_that_restore(const Catalog& data, const Origin&
   return same_files ? std::optional<std::string>("") : std::nullopt;
 }
 
+// JSON Lines and TSV were once read as lines of text.
+void check_not_lines(const Catalog& data, std::string_view saved) {
+  constexpr std::string_view lines = "text:";
+  if (!saved.starts_with(lines) || (data.info().format != "jsonl" && data.info().format != "csv"))
+    return;
+  const Origin& origin = CatalogAccess::origin(data);
+  OtherReading as_text{" --format=text", origin.options};
+  as_text.options.format = "text";
+  std::vector<OtherReading> readings = plain_readings(data, as_text.options);
+  for (OtherReading& plain : readings) plain.flags.insert(0, as_text.flags);
+  readings.insert(readings.begin(), as_text);
+  std::string remedy =
+      "name the files that it read with --data, and add --format=text --layout=plain";
+  const auto same = std::ranges::find_if(readings, [&](const OtherReading& one) {
+    return origin.open && !data.files()[0].remote &&
+           files_part(one.fingerprint(origin)) == files_part(saved);
+  });
+  const std::string own = data.fingerprint();
+  if (same != readings.end()) {
+    remedy = "add" + same->flags;
+  } else if (files_part(own).substr(own.find(':') + 1) == files_part(saved).substr(lines.size())) {
+    remedy = "name those files themselves with --data, and add --format=text";
+  }
+  throw StateMismatch(
+      fmt::format("the position was saved when {} was read as lines of text. To go on with that "
+                  "reading, {}. For "
+                  "the new one, start afresh.",
+                  data.name(), remedy));
+}
+
 }  // namespace
 
 bool is_same_reading(const Catalog& data, std::string_view saved_fingerprint) {
+  check_not_lines(data, saved_fingerprint);
   if (saved_fingerprint.find(labels_mark) != std::string_view::npos)
     return saved_fingerprint == data.fingerprint();
   const Origin& origin = CatalogAccess::origin(data);

@@ -89,6 +89,23 @@ Folder& Search::around(const std::string& path) {
   return around_.try_emplace(path, path, *options_).first->second;
 }
 
+std::string Search::remote_labels_for(const DataFile& file, const std::string& name) const {
+  for (std::string folder = file.path;
+       !remote_labels_.empty() && folder.find('/') != std::string::npos;) {
+    folder.resize(folder.rfind('/'));
+    if (std::string path = fmt::format("{}/{}", folder, name); remote_labels_.contains(path))
+      return path;
+  }
+  return "";
+}
+
+std::string Search::labels_text(const std::string& path) const {
+  constexpr std::size_t longest = std::size_t{256} << 20U;
+  const auto remote = remote_labels_.find(path);
+  if (remote == remote_labels_.end()) return read_text_file(path);
+  return as_plain_text(File(remote->second, options_->stop).head(longest), path);
+}
+
 std::vector<FoundSplit*> Search::candidates(std::span<FoundSplit> splits) const {
   using enum SplitRole;
   const std::string wanted = named_split();
@@ -144,7 +161,7 @@ void Search::refuse_unlabelled(std::span<const FoundSplit> splits, const FoundSp
   refuse(fmt::format("the split {} has no labels: the images in {} lie in no class folders. {}Move "
                      "each image into a folder that is named for its class.",
                      chosen.name, chosen.path,
-                     table.empty() ? "" : "Stoker does not read labels from " + table + ". "),
+                     table.empty() ? "" : table + " is no table of their names and labels. "),
          std::move(readings));
 }
 

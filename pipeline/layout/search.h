@@ -31,6 +31,13 @@ class Search {
   /// A folder that is only looked into, as for the split beside one that was named.
   Folder& around(const std::string& path);
 
+  /// A remote folder cannot be looked into, so its labels.txt is noted when a pattern matches it.
+  void note_remote_labels(const DataFile& file) { remote_labels_.emplace(file.path, file); }
+  /// The path of the one in the folder of a remote file, or in the nearest above. Empty if none is.
+  std::string remote_labels_for(const DataFile& file, const std::string& name = "labels.txt") const;
+  /// The text of such a file, or of one on this machine. Throws ConfigError.
+  std::string labels_text(const std::string& path) const;
+
   /// Sets `is_read` on those that the options ask for, or throws ConfigError. Several of one role
   /// are read together if they `can_merge`. `place` holds them.
   void choose(std::span<DataLayout::Split> splits, const std::string& place, bool can_merge) const;
@@ -57,6 +64,7 @@ class Search {
   std::string pattern_;
   std::deque<Folder> named_;
   std::map<std::string, Folder> around_;
+  std::map<std::string, DataFile> remote_labels_;
   DataLayout layout_;
   bool reads_unsplit_data_ = false;
 };

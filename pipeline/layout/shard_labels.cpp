@@ -25,28 +25,30 @@ struct NameLists {
   /// For each data file. Empty names stand for no labels.txt.
   std::vector<std::uint32_t> list_of_file;
 
-  std::uint32_t add(const std::string& path) {
+  std::uint32_t add(const std::string& path, const Search& search) {
     const auto known = std::ranges::find(paths, path);
     if (known != paths.end()) return known - paths.begin();
     paths.push_back(path);
-    lists.push_back(path.empty() ? LabelList() : read_labels(path));
+    lists.push_back(path.empty() ? LabelList() : labels_in(search.labels_text(path), path));
     return paths.size() - 1;
   }
 };
 
-NameLists read_lists(const Catalog& data, const LabelsFiles& files, const OpenOptions& options) {
+NameLists read_lists(const Catalog& data, const LabelsFiles& files, const Search& search) {
+  const OpenOptions& options = search.options();
   NameLists all;
   const auto path_for = [&](const DataFile& file) {
     const auto found = files.by_folder.find(folder_of(file));
     return found == files.by_folder.end() ? "" : found->second;
   };
   if (!options.labels_file.empty() || options.plain_layout) {
-    all.add(options.labels_file.empty() ? path_for(data.files()[0]) : options.labels_file);
+    all.add(options.labels_file.empty() ? path_for(data.files()[0]) : options.labels_file, search);
     all.list_of_file.resize(data.files().size());
     return all;
   }
-  if (!files.first.empty()) all.add(files.first);
-  for (const DataFile& file : data.files()) all.list_of_file.push_back(all.add(path_for(file)));
+  if (!files.first.empty()) all.add(files.first, search);
+  for (const DataFile& file : data.files())
+    all.list_of_file.push_back(all.add(path_for(file), search));
   return all;
 }
 
@@ -105,12 +107,13 @@ void settle_first_label(const std::shared_ptr<const Catalog>& data, NameLists& a
 
 }  // namespace
 
-void find_labels_of_field(const Catalog& data, LabelsFiles& files) {
+void find_labels_of_field(const Catalog& data, LabelsFiles& files, const Search& search) {
   std::string name = data.info().label_field;
   if (name.empty()) return;
   std::ranges::replace(name, '/', '-');
   for (auto& [folder, path] : files.by_folder) {
     std::string own = labels_beside(folder + "shard", name + ".labels.txt");
+    if (own.empty()) own = search.remote_labels_for({folder}, name + ".labels.txt");
     if (!own.empty()) path = std::move(own);
   }
 }
@@ -125,7 +128,7 @@ std::shared_ptr<const Catalog> with_class_names(std::shared_ptr<const Catalog> d
     if (chosen.empty()) return data;
     throw ConfigError(fmt::format("labels_file names classes, and {} has none.", data->name()));
   }
-  NameLists all = read_lists(*data, files, search.options());
+  NameLists all = read_lists(*data, files, search);
   if (info.has(FieldRole::label)) settle_first_label(data, all, search);
 
   JoinedNames joined;

@@ -18,7 +18,7 @@ struct LabelsFiles {
 
 /// TensorFlow Datasets names a feature's classes in `<feature>.labels.txt`. Such a file comes
 /// before a folder's labels.txt.
-void find_labels_of_field(const Catalog& data, LabelsFiles& files);
+void find_labels_of_field(const Catalog& data, LabelsFiles& files, const Search& search);
 
 /// Gives data that has just been opened the class names in those files. Where they differ, they are
 /// joined by name, and the labels follow. Throws ConfigError for a file that cannot be used.

@@ -67,7 +67,7 @@ class Siblings {
 
   // Empty unless there are several.
   std::vector<SplitFolder> splits() && {
-    const bool has_own = !is_images() && base_->has_own(*format_) && format_ != &text_format();
+    const bool has_own = !is_images() && base_->has_own(*format_) && !is_textual(format_);
     if (splits_.empty()) return {};
     if (others_.empty() && !has_own)
       return splits_.size() > 1 ? splits_ : std::vector<SplitFolder>();

@@ -10,6 +10,7 @@
 #include <nanobind/stl/unique_ptr.h>
 
 #include "stoker/python/binding/errors.h"
+#include "stoker/python/binding/tokens.h"
 
 namespace stoker::python {
 namespace {
@@ -51,6 +52,17 @@ class Job {
   std::optional<std::string> restored() const { return channel_->restored; }
   void note_state(std::size_t index, std::optional<std::string> saved) {
     std::get<Value::Outcome>(request_->values.at(index).content).saved = std::move(saved);
+  }
+
+  nb::list texts() const {
+    nb::list all;
+    for (const std::string& one : request_->texts) all.append(nb::str(one.data(), one.size()));
+    return all;
+  }
+
+  void answer_tokens(const nb::list& lists) {
+    for (const nb::handle ids : lists) request_->tokens.push_back(tokens_from_python(ids));
+    request_->values.at(0) = {Value::Outcome()};
   }
 
   void fail(std::size_t index, nb::handle raised) {
@@ -192,9 +204,11 @@ void bind_calls(nb::module_& module) {
       .def("flushes", &Job::flushes)
       .def("restored", &Job::restored)
       .def("note_state", &Job::note_state, nb::arg(), nb::arg().none())
+      .def("texts", &Job::texts)
+      .def("answer_tokens", &Job::answer_tokens)
       .def("fail", &Job::fail)
       .def("finish", &Job::finish);
-  nb::class_<Channel>(module, "Channel").def("next_job", next_job);
+  nb::class_<Channel>(module, "Channel").def("next_job", next_job).def("close", &Channel::close);
 }
 
 }  // namespace stoker::python

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "stoker/pipeline/text/tokenizer.h"
 #include "stoker/python/binding/value.h"
 #include "stoker/runtime/stages/map_stage.h"
 
@@ -24,6 +25,9 @@ struct Request {
   std::size_t most_bytes = 0;
   /// It asks an operator to flush, and its one value is only a place for the outcome.
   bool flushes = false;
+  /// For a tokenizer, whose one value is a place for an error.
+  std::vector<std::string> texts;
+  std::vector<std::vector<text::Token>> tokens;
   double seconds = 0;
   bool done = false;
 };

@@ -1,5 +1,6 @@
 #include "stoker/python/binding/errors.h"
 
+#include <cstring>
 #include <memory>
 #include <string>
 
@@ -47,6 +48,19 @@ std::exception_ptr carry(nb::handle raised) {
 nb::object to_python(const Error& error) {
   for (const nb::handle raised : {carried_by<Error>(error), carried_by<DataError>(error)}) {
     if (raised.is_valid()) return nb::borrow(raised);
+  }
+  // A tokenizer's exception comes inside one that says at which record it was raised.
+  try {
+    std::rethrow_if_nested(error);
+  } catch (const Error& inner) {
+    if (const nb::handle raised = carried_by<Error>(inner); raised.is_valid()) {
+      const std::string_view place(error.what(),
+                                   std::strlen(error.what()) - std::strlen(inner.what()) - 2);
+      error_class("add_note")(raised, to_text("in Stoker's tokenizer, at " + std::string(place)));
+      return nb::borrow(raised);
+    }
+  } catch (
+      const std::exception&) {  // NOLINT(bugprone-empty-catch): its words are in the outer one's.
   }
   const nb::object made = error_class(class_name(error))(to_text(error.what()));
   const auto* bad_record = dynamic_cast<const DataError*>(&error);

@@ -18,6 +18,8 @@ Data open(const nb::list& patterns, nb::handle split, const nb::list& flags, nb:
   for (std::string& pattern : paths)
     pattern = detail::anchored_pattern(pattern, from_text(folder), options.remote);
   options.split = from_text(split);
+  if (std::string& kept = options.remote.shard_cache; !kept.empty() && !kept.starts_with('/'))
+    kept.insert(0, from_text(folder) + "/");
   return {interruptible([&](const std::stop_token& stop) {
     options.stop = stop;
     return open_data(paths, options);

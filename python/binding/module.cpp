@@ -11,6 +11,7 @@
 #include "stoker/python/binding/recipe.h"
 #include "stoker/python/binding/rows.h"
 #include "stoker/python/binding/running.h"
+#include "stoker/python/binding/tokens.h"
 #include "stoker/python/binding/worker.h"
 
 NB_MODULE(_core, module) {
@@ -25,6 +26,7 @@ NB_MODULE(_core, module) {
   bind_running(module);
   bind_chain(module);
   bind_input(module);
+  bind_tokens(module);
   bind_passes(module);
   bind_pinned(module);
   bind_decoder(module);

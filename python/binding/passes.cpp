@@ -17,10 +17,12 @@
 #include "stoker/pipeline/input/pass.h"
 #include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/input/sampling.h"
+#include "stoker/pipeline/input/tokens.h"
 #include "stoker/pipeline/io/patterns.h"
 #include "stoker/python/binding/chain.h"
 #include "stoker/python/binding/input.h"
 #include "stoker/python/binding/interruptible.h"
+#include "stoker/python/binding/tokens.h"
 #include "stoker/runtime/stages/merge_order.h"
 
 namespace stoker::python {
@@ -52,6 +54,7 @@ void anchor_paths(InputOptions& options, const std::string& folder) {
   anchor(options.dataset_dir, "");
   anchor(options.labels_file, "none");
   anchor(options.cache, "memory");
+  anchor(options.remote.shard_cache, "");
 }
 
 // Those who turn the shuffle off, and ask for no augmentation, want to see their data as it is.
@@ -86,7 +89,8 @@ class Passes {
 
   // Finds the data if that is yet to be done, tries the settings on it, and returns what came of
   // them.
-  nb::dict open(std::size_t task, std::size_t workers, bool one_epoch) {
+  nb::dict open(std::size_t task, std::size_t workers, bool one_epoch,
+                const ServedTokenizer* served) {
     InputOptions options = parsed_.options;
     options.task = task;
     options.worker_replicas = workers;
@@ -97,7 +101,9 @@ class Passes {
     const Input input = interruptible([&](const std::stop_token& stop) {
       InputOptions cancellable = options;
       cancellable.stop = stop;
-      return detail::make_pass(cancellable, data_ ? data_ : find_data(cancellable), pass_);
+      const std::shared_ptr<const Catalog> data = data_ ? data_ : find_data(cancellable);
+      if (served != nullptr) cancellable.tokens.tokenizer = served->tokenizer;
+      return detail::make_pass(cancellable, data, pass_);
     });
     if (input.options.shard == Shard::files && input.options.is_training &&
         input.options.num_epochs != endless) {
@@ -112,8 +118,10 @@ class Passes {
   }
 
   Chain chain(std::uint64_t seed, std::size_t task, std::uint64_t mixed_before,
-              std::optional<std::vector<std::uint64_t>> indices, const std::string& drawn) const {
+              std::optional<std::vector<std::uint64_t>> indices, const std::string& drawn,
+              const ServedTokenizer* served) const {
     InputOptions options = parsed_.options;
+    if (served != nullptr) options.tokens.tokenizer = served->tokenizer;
     options.seed = seed;
     options.task = task;
     detail::Pass pass = pass_;
@@ -185,7 +193,9 @@ class Passes {
                              (detail::uses_sampler(options) && options.validation_split > 0 &&
                               !input.data->info().holds_out_files);
     facts["mixes_endlessly"] = options.is_training && !options.data_weights.empty();
-    facts["regroups"] = !options.bucket_boundaries.empty();
+    facts["regroups"] = !options.bucket_boundaries.empty() || detail::makes_tokens(options);
+    facts["packs"] = detail::packs_tokens(options);
+    facts["rows"] = detail::known_rows(options, input.data);
     facts["image_size"] = options.image_size;
     facts["channels"] = options.channels;
     facts["channels_last"] = options.channels_last;
@@ -209,8 +219,9 @@ void bind_passes(nb::module_& module) {
       .def(nb::init<const nb::list&, nb::handle>())
       .def("given", &Passes::given)
       .def("use_recipe", &Passes::use_recipe)
-      .def("open", &Passes::open)
-      .def("chain", &Passes::chain, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("open", &Passes::open, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("chain", &Passes::chain, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+           nb::arg().none())
       .def("position_after", &Passes::position_after)
       .def("count_records", &Passes::count_records)
       .def("cache_statistics", &Passes::cache_statistics);

@@ -8,7 +8,10 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/vector.h>
 
+#include "stoker/pipeline/core/numbers.h"
+#include "stoker/pipeline/dataset/per_part.h"
 #include "stoker/pipeline/formats/example.h"
+#include "stoker/pipeline/text/tokens.h"
 
 namespace stoker::python {
 namespace {
@@ -65,7 +68,48 @@ nb::object values_of(const Feature& feature) {
   return values;
 }
 
+nb::list values_of(const stoker::Value& value, const Field& field) {
+  nb::list values;
+  for (const std::string_view text : value.strings) {
+    const bool is_text = field.role == FieldRole::text || field.role == FieldRole::label;
+    values.append(is_text ? nb::object(to_text(text))
+                          : nb::bytes(static_cast<const void*>(text.data()), text.size()));
+  }
+  for (std::size_t at = 0; at < value.bytes.size(); at += size_of(value.dtype)) {
+    const long double number = detail::load_number(value.dtype, &value.bytes[at]);
+    if (kind_of(value.dtype) == DTypeKind::floating) {
+      values.append(static_cast<double>(number));
+    } else {
+      number < 0 ? values.append(static_cast<std::int64_t>(number))
+                 : values.append(static_cast<std::uint64_t>(number));
+    }
+  }
+  for (std::size_t i = 0; i < value.nulls.size(); ++i) {
+    if (value.nulls[i] != 0) values[i] = nb::none();
+  }
+  return values;
+}
+
+nb::dict columns_of(const Record& record, const DataInfo& data) {
+  Schema wanted;
+  for (const Field& field : data.fields) {
+    wanted.push_back({.name = field.name, .dtype = field.dtype, .is_optional = true});
+  }
+  std::vector<stoker::Value> values(wanted.size());
+  const std::unique_ptr<FieldReader> reader = data.encoding->reader(data, wanted);
+  reader->read(record, values);
+  const nb::dict columns;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    columns[to_text(wanted[i].name)] = values_of(values[i], data.fields[i]);
+  return columns;
+}
+
 nb::dict features_of(const PlacedRecord& placed) {
+  if (placed.catalog) {
+    const DataInfo& data = detail::info_of_part(*placed.catalog, placed.identity);
+    if (data.is_table || data.encoding == text::detail::token_encoding)
+      return columns_of(placed.record, data);
+  }
   const nb::dict features;
   for (const Feature& feature : Example(placed.record.bytes.text()).features()) {
     features[to_text(feature.name())] = values_of(feature);

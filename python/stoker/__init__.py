@@ -14,13 +14,14 @@ from stoker._combine import zip as zip  # It is not in __all__, where it would h
 from stoker._core import Record
 from stoker._core import version as __version__
 from stoker._errors import Cancelled, ConfigError, DataError, Error, StateMismatch
-from stoker._flow import Batch, Dataset, Flow, Samples
+from stoker._flow import Batch, Dataset, Flow, Rows, Samples
 from stoker._loader import Loader
 from stoker._operator import Operator
 from stoker._option_types import Options
 from stoker._sources import from_iterable, from_records, from_values, read
 from stoker._stages import Context
 from stoker._stream import Stream
+from stoker._writing import write_tokens
 
 __all__ = [
     "Batch",
@@ -35,6 +36,7 @@ __all__ = [
     "Operator",
     "Options",
     "Record",
+    "Rows",
     "Samples",
     "StateMismatch",
     "Stream",
@@ -47,6 +49,7 @@ __all__ = [
     "image",
     "mix_by_weight",
     "read",
+    "write_tokens",
 ]
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from stoker import _core
 from stoker._arguments import whole
 from stoker._cursor import unchanged, with_longer_mix
 from stoker._errors import ConfigError
-from stoker._flow import Dataset, Flow
+from stoker._flow import Dataset, Flow, Rows
 from stoker._plan import Build, Plan
 
 T = TypeVar("T")
@@ -39,7 +39,8 @@ def _joined(
 
 
 def _merged(parts: Sequence[Flow[Any]], plan: Plan) -> Flow[Any]:
-    return Dataset(plan) if all(isinstance(part, Dataset) for part in parts) else Flow(plan)
+    kind = next(k for k in (Rows, Dataset, Flow) if all(isinstance(part, k) for part in parts))
+    return kind(plan)
 
 
 @overload

@@ -17,9 +17,11 @@ from stoker._core import Recipe, Record
 from stoker._cursor import Cursor, Place, unchanged
 from stoker._errors import ConfigError
 from stoker._operator import Operator
+from stoker._options import as_flags
 from stoker._plan import Build, Plan
 from stoker._stages import Stage
 from stoker._stream import OnSkip, Stream
+from stoker._tokenizer import encoder_of
 
 Batch: TypeAlias = dict[str, NDArray[Any]]
 T = TypeVar("T", covariant=True)
@@ -310,8 +312,61 @@ class Dataset(Flow[Record]):
         return Samples(self._plan.then(lambda chain: chain.features(specification, recipe, count)))
 
     def as_stored(self) -> Samples:
-        """A .npy file's rows as their fields, a line as `text`, and other records as `bytes`."""
+        """A table's or an array's rows as their fields, a line as `text`, and other records as `bytes`."""
         return Samples(self._plan.then(lambda chain: chain.features("", None, 0)))
+
+    def tokenize(
+        self,
+        tokenizer: Any = None,
+        *,
+        eos_token: int | Literal["none"] | None = None,
+        text_field: str | None = None,
+        prompt_field: str | None = None,
+        mask_prompts: bool = True,
+    ) -> "Dataset":
+        """Replaces each record by its tokens, as the field `input_ids`. Ids need no tokenizer.
+
+        The options are those of a `Loader`.
+        """
+        options = {"eos_token": eos_token, "text_field": text_field, "prompt_field": prompt_field}
+        return Dataset(
+            self._tokens(_core.tokenize, tokenizer, mask_prompts=mask_prompts, **options)
+        )
+
+    def pack(
+        self,
+        sequence_length: int,
+        *,
+        tokenizer: Any = None,
+        packing: Literal["concat", "first_fit"] = "concat",
+        shift_labels: bool = False,
+        pad_token: int = 0,
+        eos_token: int | Literal["none"] | None = None,
+        text_field: str | None = None,
+        prompt_field: str | None = None,
+        mask_prompts: bool = True,
+    ) -> "Rows":
+        """Replaces documents by rows of tokens. The options are those of a `Loader`.
+
+        To mix data sets by their tokens, pack each, and give the results to `mix_by_weight`.
+        """
+        options = {
+            "sequence_length": whole("sequence_length", sequence_length, 1),
+            "packing": packing,
+            "shift_labels": shift_labels,
+            "pad_token": pad_token,
+            "eos_token": eos_token,
+            "text_field": text_field,
+            "prompt_field": prompt_field,
+            "mask_prompts": mask_prompts,
+        }
+        return Rows(self._tokens(_core.pack, tokenizer, **options))
+
+    def _tokens(self, verb: Callable[..., None], tokenizer: Any, **options: object) -> Plan:
+        flags, encoder = as_flags(None, options), encoder_of(tokenizer)
+        return self._plan.then_build(
+            lambda build: verb(build.chain, flags, build.tokenizer(encoder))
+        )
 
     def cache(self, folder: Path | None = None, *, image_size: int = 0) -> "Dataset":
         """Keeps the images that a recipe decodes, capped in size, in memory or in a folder."""
@@ -361,3 +416,34 @@ class Dataset(Flow[Record]):
             auto_or_whole("concurrency", concurrency),
         )
         return Samples(self._plan.then(lambda chain: chain.decode(recipe, *settings)))
+
+
+class Rows(Dataset):
+    """Rows of tokens. Their batches have `input_ids`, `labels`, `position_ids` and `segment_ids`."""
+
+    def batch_share(
+        self,
+        batch_size: int,
+        *,
+        num_clones: int = 1,
+        worker_replicas: int | None = None,
+        task: int | None = None,
+        drop_remainder: bool = False,
+        collate: Callable[[list[Any]], Any] = stack,
+    ) -> Flow[Batch]:
+        """One worker's rows of each global batch. By default the launcher says which."""
+        if collate is not stack:
+            raise ConfigError(
+                "rows of tokens are batched natively. Call map on the batches, and give a "
+                "DataLoader those with batch_size=None."
+            )
+        return self.as_stored().batch_share(
+            batch_size,
+            num_clones=num_clones,
+            worker_replicas=worker_replicas,
+            task=task,
+            drop_remainder=drop_remainder,
+        )
+
+    def as_stored(self) -> Samples:
+        return Samples(self._plan.then(_core.token_rows))

@@ -21,6 +21,7 @@ from stoker._plan import Build, Plan
 from stoker._sources import log_passed_over
 from stoker._stages import Stage
 from stoker._stream import OnSkip, Stream
+from stoker._tokenizer import encoder_of, served
 from stoker.image import Normalize
 
 T = TypeVar("T")
@@ -38,12 +39,14 @@ class BaseLoader(Generic[T]):
         data: Paths | None = None,
         batch_size: int | None = None,
         *,
+        tokenizer: Any = None,
         origins: bool = False,
         on_skip: OnSkip | None = None,
         **options: Unpack[Options],
     ) -> None:
         self._flags = as_flags(data, {"batch_size": batch_size, **options})
         self._folder = here()
+        self._tokenizer = tokenizer
         self._origins = origins
         self._on_skip = on_skip
         self._stages: tuple[tuple[Stage, int], ...] = ()
@@ -52,6 +55,7 @@ class BaseLoader(Generic[T]):
 
     def _open(self) -> None:
         self._passes = _core.Passes(self._flags, self._folder)
+        self._encoder = encoder_of(self._tokenizer)
         self._configure()
         if self._worker.task == 0:
             log_passed_over(self._facts["data"])
@@ -67,7 +71,8 @@ class BaseLoader(Generic[T]):
         )
 
     def _take_place_of(self, worker: _workers.Worker) -> None:
-        facts = self._facts = self._passes.open(*worker, self._one_epoch_by_default)
+        with served(self._encoder) as tokenizer:
+            facts = self._facts = self._passes.open(*worker, self._one_epoch_by_default, tokenizer)
         self._worker = worker
         self._cursor.carry = None
         if facts["num_epochs"] != _core.endless:
@@ -148,11 +153,18 @@ class BaseLoader(Generic[T]):
     def _known_length(self) -> float:
         """Only if the records have been counted, since that can take a pass."""
         with contextlib.suppress(TypeError):
-            return len(self) if "num_records" in self.__dict__ else math.inf
+            return len(self) if "num_records" in self.__dict__ or self._facts["packs"] else math.inf
         return math.inf
 
     def _epoch_length(self) -> int:
-        return self.num_records
+        if not self._facts["packs"]:
+            return self.num_records
+        if (rows := self._facts["rows"]) is None:
+            raise TypeError(
+                "only an index tells how many rows packed tokens take, so this loader has no "
+                "length. Count the steps instead, or store the tokens with stoker.write_tokens."
+            )
+        return rows
 
     @property
     def _batch_rows(self) -> int:
@@ -277,7 +289,7 @@ class BaseLoader(Generic[T]):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled loader keeps its position, and asks anew which worker it is."""
-        found = ("_passes", "_facts", "_worker", "files", "num_records")
+        found = ("_passes", "_encoder", "_facts", "_worker", "files", "num_records")
         return {name: value for name, value in self.__dict__.items() if name not in found}
 
     def __setstate__(self, kept: dict[str, Any]) -> None:
@@ -291,8 +303,8 @@ class BaseLoader(Generic[T]):
     def _native_plan(self, place: Place) -> Plan:
         task = self._worker.task if place.task is None else place.task
         settings = (place.seed(self._facts["seed"]), task, place.mixed_before, *self._drawn(place))
-        passes = self._passes
-        return Plan(lambda _: passes.chain(*settings))
+        passes, encoder = self._passes, self._encoder
+        return Plan(lambda build: passes.chain(*settings, build.tokenizer(encoder)))
 
     def _plan(self, place: Place) -> Plan:
         plan = self._native_plan(place)
@@ -357,6 +369,9 @@ class Loader(BaseLoader[Batch]):
 
     `features` names other fields, and data that is no labelled images, such as arrays, text or
     chess positions, gives its own.
+
+    `tokenizer` is for text: one of transformers, tokenizers or tiktoken, or a function that gives a
+    list of ids for each text of a list. With `sequence_length` the tokens are packed into rows.
 
     `origins` adds the fields `file` and `record`. With on_error="skip", each skipped record goes
     to `on_skip`, and by default the first few go to the logger "stoker".

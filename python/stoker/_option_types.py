@@ -20,18 +20,30 @@ class ReadingOptions(TypedDict, total=False):
 
     format: str | None
     """`tfrecord`, `webdataset`, `image_folder`, `idx`, `cifar`, `npy`, `arrays` (.npy, never as
-    images), `text` or `lc0`. By default what the content shows."""
+    images), `parquet`, `arrow`, `csv`, `jsonl`, `text`, `tokens` or `lc0`. By default what the
+    content shows."""
     layout: Literal["auto", "plain"] | None
     """`auto` looks for splits, wrappers and shards at any depth. `plain` takes a folder as it
     stands: its own files, or else each sub-folder as a class. By default `auto`."""
     labels_file: Path | None
-    """Names the classes. `none` uses no such file. By default the data's own labels.txt."""
+    """Names the classes. `none` uses no such file, and no table of labels. By default the data's
+    own labels.txt."""
     image_field: str | None
-    """The feature, or the file of a tar's sample, that holds the image. By default the usual one,
-    or else the only one that could."""
+    """The column, the feature or the file of a tar's sample, that holds the image. By default the
+    usual one, or else the only one that could."""
     label_field: str | None
-    """The one that holds the label. `json.label` goes inside a file. By default the usual one, or
-    else the only one that could."""
+    """The one that holds the label. `json.label` goes inside a file. In a table beside images it
+    may be several, with commas. By default the usual one, or else the only one that could."""
+    label_separator: str | None
+    """What stands between an image's labels in one cell: a sign, `space` or `none`. By default what
+    the cells show."""
+    csv_delimiter: str | None
+    """One character, or `tab`. By default what the rows show."""
+    csv_header: bool | None
+    """Whether the first row names the columns. Without one they are `column_0`, `column_1` and so
+    on. By default the header is looked for."""
+    token_dtype: str | None
+    """The type of the tokens in a file with no header, such as `uint16` for nanoGPT's."""
     max_record_size: int | str | None
     """A larger record is a bad one. A line of text may have a sixteenth of it. By default `1G`."""
     max_decompressed_size: int | str | None
@@ -50,6 +62,10 @@ class ReadingOptions(TypedDict, total=False):
     http_header: str | Sequence[str] | None
     """A header for each request, with its value from an environment variable: `'Authorization:
     Bearer $HF_TOKEN'`, in single quotes. Can be repeated."""
+    shard_cache: Path | None
+    """Keeps what is fetched from buckets and URLs in this folder, for later epochs and runs."""
+    shard_cache_size: int | str | None
+    """The most that it may hold. By default `100G`."""
 
 
 class Options(ReadingOptions, total=False):
@@ -128,6 +144,30 @@ class Options(ReadingOptions, total=False):
     """Makes each global batch of about one length: `16,64` is below 16, below 64, and the rest."""
     bucket_by: str | None
     """The field that has that length. By default the first that varies."""
+    sequence_length: int | None
+    """Packs tokens into rows of this many, with the fields `input_ids`, `labels`, `position_ids`
+    and `segment_ids`. By default no packing."""
+    packing: Literal["concat", "first_fit"] | None
+    """`concat` joins the documents and cuts them wherever a row is full. `first_fit` keeps each
+    whole that fits a row, and pads. By default `concat`."""
+    eos_token: int | Literal["none"] | None
+    """Added to each document that does not end with it. In a file with no index it separates the
+    documents. By default the tokenizer's, if it has one."""
+    pad_token: int | None
+    """Fills `input_ids` where a row is not full. By default `0`."""
+    shift_labels: bool | None
+    """Makes each label the next token. Otherwise it is the token itself, as transformers takes it.
+    By default `false`."""
+    text_field: str | None
+    """The column with the text or the ids. By default the usual one, or else the only one that
+    could."""
+    prompt_field: str | None
+    """A column that goes before it, and has no loss. By default `prompt`, beside a `completion`."""
+    mask_prompts: bool | None
+    """Gives the label -100 to prompts, and to what a column such as `labels` or `completion_mask`
+    leaves out. By default `true`."""
+    weigh_by: Literal["tokens", "documents"] | None
+    """What `--data_weights` are shares of. By default `tokens`."""
     preprocessing_name: str | None
     """The recipe: `imagenet`, `inception`, `vgg`, `cifarnet`, `lenet`, or `none`, which only
     decodes. By default the model's, or else `lenet` for raw grey pixels and `imagenet` for the

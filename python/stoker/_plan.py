@@ -13,6 +13,7 @@ from stoker._errors import ConfigError
 from stoker._operator import Operator, OperatorStage, can_save
 from stoker._stages import Stage, serve
 from stoker._stream import OnSkip, Stream
+from stoker._tokenizer import Encoder
 
 
 class Build:
@@ -51,6 +52,15 @@ class Build:
         self._stages.append(stage)
         for _ in range(concurrency):
             self.add_thread(stage.name, serve, channel, weakref.ref(stage))
+
+    def tokenizer(self, encoder: Encoder | None) -> _core.Tokenizer | None:
+        if encoder is None:
+            return None
+        native = encoder.native()
+        self._stages.append(encoder)
+        for _ in range(encoder.concurrency):
+            self.add_thread("tokenize", serve, native.channel(), weakref.ref(encoder))
+        return native
 
     def add_operator(self, make: Callable[[], Operator[Any, Any]], name: str) -> None:
         if self.trial:  # An operator may be costly to make, and a trial has no use for one.

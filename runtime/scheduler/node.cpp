@@ -130,6 +130,7 @@ StageStatistics Node::statistics(double seconds) const {
   result.concurrency = stage_->limit;
   result.max_concurrency = stage_->traits.max_concurrency;
   result.elements = queue.pushed;
+  if (stage_->count) result.counts = stage_->count();
   result.queue = {.size = queue.size,
                   .capacity = queue.capacity(),
                   .bytes = queue.bytes,

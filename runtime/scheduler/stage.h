@@ -15,6 +15,7 @@
 #include "stoker/runtime/scheduler/stage_queue.h"
 #include "stoker/runtime/scheduler/upstream.h"
 #include "stoker/runtime/state/progress.h"
+#include "stoker/runtime/statistics.h"
 
 namespace stoker::detail {
 
@@ -149,6 +150,8 @@ class Stage {
   virtual std::uint64_t trim(std::uint64_t ordinal) { return ordinal; }
 
   Traits traits;
+  /// Gives `StageStatistics::counts`, if it is set.
+  std::function<Counts()> count;
   /// The graph keeps these: how many jobs may run at once, and how many do.
   std::size_t limit = 1;
   std::size_t running = 0;

@@ -67,6 +67,8 @@ class Blueprint {
   void lose_order(std::string why) { why_unordered_ = std::move(why); }
 
   void add(std::unique_ptr<Stage> stage, Role role);
+  /// Gives the last stage its `count`.
+  void count_with(std::function<Counts()> count) { stages_.back()->count = std::move(count); }
   /// A new number for each stage that draws random numbers.
   std::uint64_t next_salt() noexcept { return salts_++; }
 

@@ -15,6 +15,9 @@ dependencies:
   - lightning
   - accelerate
   - transformers
+  - datasets
+  - tiktoken
+  - minio-server
   - jax
   - jaxlib=*=cpu*
   # What the tests of the commands check them against

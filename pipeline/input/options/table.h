@@ -57,6 +57,7 @@ enum class Topic : std::uint8_t {
   batches,
   order,
   features,
+  tokens,
   images,
   decoding,
   augmentation,

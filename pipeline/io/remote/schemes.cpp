@@ -7,9 +7,11 @@
 #include <fmt/format.h>
 #include <fnmatch.h>
 
+#include "stoker/pipeline/io/remote/buckets.h"
 #include "stoker/pipeline/io/remote/command.h"
 #include "stoker/pipeline/io/remote/http.h"
 #include "stoker/pipeline/io/remote/names.h"
+#include "stoker/pipeline/io/remote/shard_cache.h"
 #include "stoker/pipeline/io/text.h"
 
 namespace stoker::detail {
@@ -65,12 +67,14 @@ class CommandFileSystem final : public FileSystem {
 
 }  // namespace
 
-Schemes::Schemes(const RemoteOptions& options) : table_(options.file_systems) {
+Schemes::Schemes(const RemoteOptions& options) : table_(options.file_systems), options_(&options) {
   if (std::ranges::count(table_, nullptr) > 0) throw ConfigError("a file system is null");
   list_urls({}, options);  // A mistake in a header shows whether or not there is a URL.
   table_.push_back(std::make_shared<HttpFileSystem>("http://", options));
   table_.push_back(std::make_shared<HttpFileSystem>("https://", options));
   table_.push_back(std::make_shared<CommandFileSystem>());
+  for (const std::string_view scheme : bucket_schemes)
+    table_.push_back(bucket_file_system(scheme, options));
 }
 
 const FileSystem* Schemes::serving(std::string_view name) const {
@@ -91,7 +95,8 @@ std::optional<std::vector<std::string>> Schemes::search(const std::string& name,
   // What matches a folder stands for all below it.
   const std::string pattern = name.ends_with('/') ? name.substr(0, name.size() - 1) : name;
   std::erase_if(*all, [&](const std::string& file) {
-    return fnmatch(pattern.c_str(), file.c_str(), FNM_PATHNAME | FNM_LEADING_DIR) != 0;
+    return !file.starts_with(pattern + "/") &&
+           fnmatch(pattern.c_str(), file.c_str(), FNM_PATHNAME | FNM_LEADING_DIR) != 0;
   });
   if (all->empty()) throw ConfigError(fmt::format("no file matches '{}'", without_secrets(name)));
   std::ranges::sort(*all);
@@ -102,6 +107,9 @@ void Schemes::look_up(std::span<DataFile> files, std::span<const std::size_t> ty
                       const std::stop_token& stop) const {
   std::unordered_map<const FileSystem*, std::vector<DataFile*>> served;
   for (const std::size_t i : typed) served[serving(files[i].path)].push_back(&files[i]);
+  std::shared_ptr<ShardCache> cache;
+  if (!typed.empty() && !options_->shard_cache.empty())
+    cache = std::make_shared<ShardCache>(options_->shard_cache, options_->shard_cache_size);
   for (const std::shared_ptr<const FileSystem>& system : table_) {
     const std::vector<DataFile*>& own = served[system.get()];
     if (own.empty()) continue;
@@ -115,6 +123,7 @@ void Schemes::look_up(std::span<DataFile> files, std::span<const std::size_t> ty
       *own[i] = {.path = facts.shown_name.empty() ? namesakes.name_of(names[i]) : facts.shown_name,
                  .size = facts.size.value_or(0),
                  .remote = found[i]};
+      if (cache) own[i]->remote = cache->keep(found[i], private_name(*own[i]));
     }
   }
 }

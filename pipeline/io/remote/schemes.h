@@ -13,10 +13,10 @@
 
 namespace stoker::detail {
 
-/// The file systems that one search can use: the user's, HTTP's and that of commands.
+/// The file systems that one search can use: the user's, HTTP's, buckets' and that of commands.
 class Schemes {
  public:
-  /// Throws ConfigError for a header that cannot be sent.
+  /// Throws ConfigError for a header that cannot be sent. The options must outlive it.
   explicit Schemes(const RemoteOptions& options);
 
   /// Null for a name of this machine.
@@ -34,6 +34,7 @@ class Schemes {
 
  private:
   std::vector<std::shared_ptr<const FileSystem>> table_;
+  const RemoteOptions* options_;
 };
 
 }  // namespace stoker::detail

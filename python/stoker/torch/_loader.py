@@ -94,6 +94,7 @@ class Loader(BaseLoader[Batch]):
         sampler: Iterable[int] | None = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
         num_workers: int = 0,
+        tokenizer: Any = None,
         origins: bool = False,
         on_skip: OnSkip | None = None,
         **options: Unpack[Options],
@@ -109,7 +110,9 @@ class Loader(BaseLoader[Batch]):
         self.transform, self.collate_fn = transform, collate_fn
         self.num_workers = whole("num_workers", num_workers, most=4096)
         self._sampler = sampler
-        super().__init__(data, batch_size, origins=origins, on_skip=on_skip, **options)
+        super().__init__(
+            data, batch_size, tokenizer=tokenizer, origins=origins, on_skip=on_skip, **options
+        )
         if sampler is not None and Samplers(sampler, None).scripts_epoch() == 0:
             Samplers(sampler, None).give_epoch(0)  # It is only the default.
 
@@ -128,7 +131,12 @@ class Loader(BaseLoader[Batch]):
             self._refuse(("shuffle",), "the sampler gives the order")
             if self._facts["num_epochs"] != 1:
                 raise ConfigError("with a sampler, one loop is one epoch. Leave num_epochs out.")
-            self._passes.chain(0, 0, 0, [0], "")  # Data that cannot be sampled is refused now.
+            if self._facts["packs"]:
+                raise ConfigError(
+                    "a sampler chooses records, and packed rows are none. Leave it out."
+                )
+            # Data that cannot be sampled is refused now.
+            self._passes.chain(0, 0, 0, [0], "", self._encoder and self._encoder.native())
 
     def _refuse(self, names: tuple[str, ...], reason: str) -> None:
         if given := sorted(self._passes.given().keys() & set(names)):
@@ -151,6 +159,7 @@ class Loader(BaseLoader[Batch]):
     def explain(self) -> str:
         """Says what runs natively and what in Python, and what would make it faster."""
         lines = ["native  reading and decoding"]
+        lines += ["Python  the tokenizer, on threads"] * (self._encoder is not None)
         lines += self._translation.lines() if self._translation else []
         lines += ["Python  collate_fn"] * (self.collate_fn is not None)
         lines += ["Python  a function in map, on threads"] * len(self._stages)
@@ -227,7 +236,7 @@ class Loader(BaseLoader[Batch]):
 
     def _epoch_length(self) -> int:
         sampler: Any = self._sampler
-        return self.num_records if sampler is None else len(sampler)
+        return super()._epoch_length() if sampler is None else len(sampler)
 
     def _next_place(self) -> Place:
         """A script may call `set_epoch` on its own sampler, in place of the loader's."""

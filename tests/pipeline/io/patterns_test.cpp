@@ -46,7 +46,7 @@ TEST(Patterns, AWildcardMatchesHiddenFilesOnlyWhenAsked) {
 }
 
 TEST(Patterns, AnotherSchemeIsPointedToACommand) {
-  EXPECT_THAT(message_of<ConfigError>([] { listed("s3://bucket/x"); }), HasSubstr("'pipe:"));
+  EXPECT_THAT(message_of<ConfigError>([] { listed("ftp://bucket/x"); }), HasSubstr("'pipe:"));
 }
 
 }  // namespace

@@ -27,6 +27,13 @@ OptionType timeout_type() {
               }};
 }
 
+// A folder that is written to.
+OptionType folder_type(const Member<std::string>& member) {
+  OptionType type = path("DIR", member);
+  type.is_input = false;
+  return type;
+}
+
 // Each use of the flag adds to one specification.
 OptionType features_type() {
   OptionType type = text("SPEC", &InputOptions::features);
@@ -47,7 +54,8 @@ OptionGroup data() {
       .options = {
           {.name = "data",
            .type = texts("PATTERN", &InputOptions::data),
-           .help = "A file, a folder, a glob, `name@N`, a URL or `pipe:COMMAND`, perhaps with a "
+           .help = "A file, a folder, a glob, `name@N`, a URL, `s3://…` or `pipe:COMMAND`, perhaps "
+                   "with a "
                    "`{000..127}` range. Can be repeated. The format and the compression are "
                    "detected from the content.",
            .see = "data.md#naming-it"},
@@ -103,35 +111,61 @@ OptionGroup data() {
 }
 
 OptionGroup layout() {
-  return {.topic = Topic::layout,
-          .heading = "Format and layout",
-          .options = {
-              {.name = "format",
-               .type = text("WORD", &InputOptions::format),
-               .help = "`tfrecord`, `webdataset`, `image_folder`, `idx`, `cifar`, `npy`, `arrays` "
-                       "(.npy, never as images), `text` or `lc0`.",
-               .by_default = "what the content shows",
-               .see = "data.md"},
-              {.name = "layout",
-               .type = choice({"auto", "plain"}, &InputOptions::plain_layout),
-               .help = "`auto` looks for splits, wrappers and shards at any depth. `plain` takes a "
-                       "folder as it stands: its own files, or else each sub-folder as a class.",
-               .see = "data.md#splits"},
-              {.name = "labels_file",
-               .type = path("FILE", &InputOptions::labels_file),
-               .help = "Names the classes. `none` uses no such file.",
-               .by_default = "the data's own labels.txt",
-               .see = "data.md#class-names"},
-              {.name = "image_field",
-               .type = text("NAME", &InputOptions::image_field),
-               .help = "The feature, or the file of a tar's sample, that holds the image.",
-               .by_default = "the usual one, or else the only one that could",
-               .see = "data.md#images-and-labels-under-other-names"},
-              {.name = "label_field",
-               .type = text("NAME", &InputOptions::label_field),
-               .help = "The one that holds the label. `json.label` goes inside a file.",
-               .by_default = "the usual one, or else the only one that could",
-               .see = "data.md#images-and-labels-under-other-names"}}};
+  constexpr auto tables = &InputOptions::tables;
+  return {
+      .topic = Topic::layout,
+      .heading = "Format and layout",
+      .options = {
+          {.name = "format",
+           .type = text("WORD", &InputOptions::format),
+           .help = "`tfrecord`, `webdataset`, `image_folder`, `idx`, `cifar`, `npy`, `arrays` "
+                   "(.npy, never as images), `parquet`, `arrow`, `csv`, `jsonl`, `text`, `tokens` "
+                   "or `lc0`.",
+           .by_default = "what the content shows",
+           .see = "data.md"},
+          {.name = "layout",
+           .type = choice({"auto", "plain"}, &InputOptions::plain_layout),
+           .help = "`auto` looks for splits, wrappers and shards at any depth. `plain` takes a "
+                   "folder as it stands: its own files, or else each sub-folder as a class.",
+           .see = "data.md#splits"},
+          {.name = "labels_file",
+           .type = path("FILE", &InputOptions::labels_file),
+           .help = "Names the classes. `none` uses no such file, and no table of labels.",
+           .by_default = "the data's own labels.txt",
+           .see = "data.md#class-names"},
+          {.name = "image_field",
+           .type = text("NAME", &InputOptions::image_field),
+           .help = "The column, the feature or the file of a tar's sample, that holds the image.",
+           .by_default = "the usual one, or else the only one that could",
+           .see = "data.md#images-and-labels-under-other-names"},
+          {.name = "label_field",
+           .type = text("NAME", &InputOptions::label_field),
+           .help =
+               "The one that holds the label. `json.label` goes inside a file. In a table beside "
+               "images it may be several, with commas.",
+           .by_default = "the usual one, or else the only one that could",
+           .see = "data.md#images-and-labels-under-other-names"},
+          {.name = "label_separator",
+           .type = text("TEXT", {tables, &TableOptions::label_separator}),
+           .help = "What stands between an image's labels in one cell: a sign, `space` or `none`.",
+           .by_default = "what the cells show",
+           .see = "tables.md#labels-beside-images"},
+          {.name = "csv_delimiter",
+           .type = text("TEXT", {tables, &TableOptions::csv_delimiter}),
+           .help = "One character, or `tab`.",
+           .by_default = "what the rows show",
+           .see = "tables.md#csv"},
+          {.name = "csv_header",
+           .type = on_off({tables, &TableOptions::csv_header}),
+           .help = "Whether the first row names the columns. Without one they are `column_0`, "
+                   "`column_1` and so on.",
+           .by_default = "the header is looked for",
+           .see = "tables.md#csv"},
+          {.name = "token_dtype",
+           .type = text("TYPE", &InputOptions::token_dtype),
+           .help = "The type of the tokens in a file with no header, such as `uint16` for "
+                   "nanoGPT's.",
+           .see = "tokens.md#sources"}}};
 }
 
 OptionGroup limits() {
@@ -182,7 +216,21 @@ OptionGroup limits() {
                    "`'Authorization: Bearer $HF_TOKEN'`, in single quotes. Can be repeated.",
            .changes_batches = false,
            .is_private = true,
-           .see = "remote.md#gated-data"}}};
+           .see = "remote.md#gated-data"},
+          {.name = "shard_cache",
+           .type = folder_type({remote, &RemoteOptions::shard_cache}),
+           .help = "Keeps what is fetched from buckets and URLs in this folder, for later epochs "
+                   "and runs.",
+           .changes_batches = false,
+           .see = "remote.md#keeping-shards"},
+          {.name = "shard_cache_size",
+           .type = byte_size({remote, &RemoteOptions::shard_cache_size}),
+           .help = "The most that it may hold.",
+           .needs = {"has no use without a shard_cache",
+                     [](const InputOptions& options) {
+                       return !options.remote.shard_cache.empty();
+                     }},
+           .changes_batches = false}}};
 }
 
 OptionGroup features() {

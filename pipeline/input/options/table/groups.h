@@ -23,6 +23,9 @@ OptionGroup decoding();
 OptionGroup augmentation();
 OptionGroup cache();
 
+// In tokens.cpp.
+OptionGroup tokens();
+
 // In lc0.cpp.
 OptionGroup lc0_chunks();
 
