@@ -170,13 +170,11 @@ void finish_s3() {
 }
 
 arrow::Result<std::shared_ptr<afs::FileSystem>> open_s3(const std::string& bucket, double timeout) {
+  static const bool is_ours = !afs::IsS3Initialized();  // The host may have started the SDK.
   static const arrow::Status started = [] {
     afs::S3GlobalOptions sdk = afs::S3GlobalOptions::Defaults();
     sdk.install_sigpipe_handler = true;
-    if (afs::IsS3Initialized()) return arrow::Status::OK();  // The host has done it.
-    const arrow::Status status = afs::InitializeS3(sdk);
-    if (status.ok()) std::ignore = std::atexit(finish_s3);
-    return status;
+    return is_ours ? afs::InitializeS3(sdk) : arrow::Status::OK();
   }();
   ARROW_RETURN_NOT_OK(started);
   afs::S3Options options = afs::S3Options::Defaults();
@@ -194,7 +192,12 @@ arrow::Result<std::shared_ptr<afs::FileSystem>> open_s3(const std::string& bucke
     if (options.tls_ca_file_path.empty() && access(path, R_OK) == 0)
       options.tls_ca_file_path = path;
   }
-  return afs::S3FileSystem::Make(options, io_context());
+  auto files = afs::S3FileSystem::Make(options, io_context());
+  // The first client makes statics that the shutdown needs. A handler that is added after them
+  // runs before they are destroyed.
+  static std::once_flag handler_added;
+  if (is_ours) std::call_once(handler_added, [] { std::ignore = std::atexit(finish_s3); });
+  return files;
 }
 
 #endif

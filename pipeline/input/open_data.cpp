@@ -1,7 +1,7 @@
 // Finding data among all the formats that Stoker has.
 
 #include <algorithm>
-#include <filesystem>
+#include <exception>
 #include <set>
 #include <utility>
 
@@ -84,15 +84,36 @@ void check_all_apply(const OpenOptions& options, const Catalog& data) {
 }
 
 // Megatron's files are known by the prefix that they share.
-std::vector<std::string> with_indexes_named(std::span<const std::string> patterns) {
-  std::vector<std::string> named(patterns.begin(), patterns.end());
-  for (std::string& pattern : named) {
-    std::error_code absent;
-    if (!std::filesystem::exists(pattern, absent) &&
-        std::filesystem::exists(pattern + ".idx", absent))
-      pattern += ".idx";
+detail::Matches expand_with_prefixes(std::vector<std::string>& patterns,
+                                     const OpenOptions& options) {
+  try {
+    return detail::expand_patterns(patterns, options.remote, options.stop);
+  } catch (const ConfigError&) {
+    const std::exception_ptr problem = std::current_exception();
+    const auto has_match = [&](const std::string& pattern) {
+      try {
+        detail::expand_patterns({&pattern, 1}, options.remote, options.stop);
+        return true;
+      } catch (const ConfigError&) {
+        return false;
+      }
+    };
+    for (std::string& pattern : patterns) {
+      if (has_match(pattern)) continue;
+      if (!has_match(pattern += ".idx")) std::rethrow_exception(problem);
+    }
+    return detail::expand_patterns(patterns, options.remote, options.stop);
   }
-  return named;
+}
+
+std::shared_ptr<const Catalog> open_patterns(std::vector<std::string> patterns,
+                                             OpenOptions options) {
+  detail::Matches matches = expand_with_prefixes(patterns, options);
+  if (options.format.empty() && !matches.files.empty() &&
+      text::detail::has_remote_index(matches.files[0], options)) {
+    options.format = "tokens";
+  }
+  return detail::open_matches(patterns, std::move(matches), options);
 }
 
 }  // namespace
@@ -106,8 +127,8 @@ std::shared_ptr<const Catalog> open_data(std::span<const std::string> patterns,
   }
   for (const auto* preset : detail::format_presets()) all.formats.push_back(&preset->format());
   all.formats.push_back(&text::detail::token_format(!all.token_dtype.empty()));
-  const auto open = [named = with_indexes_named(patterns)](const OpenOptions& how) {
-    return detail::open_matches(named, detail::expand_patterns(named, how.remote, how.stop), how);
+  const auto open = [&](const OpenOptions& how) {
+    return open_patterns({patterns.begin(), patterns.end()}, how);
   };
   std::shared_ptr<const Catalog> data = open(all);
   if (is_unlabelled_test_split(*data, all)) {

@@ -195,6 +195,11 @@ bool is_megatron(const DataFile& file, std::string_view head) {
   }
 }
 
+bool has_remote_index(const DataFile& file, const OpenOptions& options) {
+  return file.remote && stoker::detail::can_seek(file) &&
+         stoker::detail::private_name(file).ends_with(".bin") && partner_of(file, {}, options);
+}
+
 std::vector<TokenFile> open_token_files(std::span<const DataFile> files,
                                         const OpenOptions& options) {
   const std::optional<DType> dtype = dtype_named(options.token_dtype);

@@ -39,6 +39,8 @@ struct TokenFile {
 bool is_llm_c(std::string_view head);
 /// Whether it is Megatron's .idx, or a .bin of this machine with one beside it.
 bool is_megatron(const DataFile& file, std::string_view head);
+/// Whether it is a remote .bin with an .idx beside it. That takes a request.
+bool has_remote_index(const DataFile& file, const OpenOptions& options);
 
 /// Reads the headers, and pairs each .bin with its .idx. Throws DataError for a file that is not as
 /// long as it should be, and ConfigError for one whose type is not known.

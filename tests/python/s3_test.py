@@ -69,7 +69,8 @@ def numbers_in(data, **options):
         ("numbers", {}),
         ("numbers/train-{0..1}", {"shuffle": "global", "labels_file": "none"}),
         ("photos/", {"image_size": 8}),
-        ("tokens/a.bin", {"sequence_length": 64}),
+        ("tokens/a", {"sequence_length": 64}),
+        ("tokens/*.bin", {"sequence_length": 64}),
         ("large/*.parquet", {"features": "n:int64"}),
     ],
 )

@@ -1,5 +1,6 @@
 """Tables that pyarrow and Hugging Face's datasets write, in a process that has their Arrow too."""
 
+import itertools
 import json
 import os
 import shutil
@@ -210,8 +211,8 @@ def test_resumed_run_skips_the_groups_before_it(tmp_path):
     random = np.random.default_rng(0)
     table = pa.table({"n": range(12800), "blob": [random.bytes(1024) for _ in range(12800)]})
     pq.write_table(table, tmp_path / "a.parquet", row_group_size=100)
-    loader = stoker.Loader(tmp_path, 12400, shuffle=False, num_epochs=1)
-    next(iter(loader))
+    loader = stoker.Loader(tmp_path, 6200, shuffle=False, num_epochs=1)
+    list(itertools.islice(loader, 2))
     rows, share = share_read(
         tmp_path / "a.parquet", loader.state_dict(), shuffle=False, memory_budget="1M"
     )

@@ -231,9 +231,9 @@ def train(corpus, folder, ranks, kill_at=None):
         command, stdout=subprocess.PIPE, text=True, env=os.environ | env
     ) as agent:
         for line in agent.stdout:
-            step, check, loss = re.fullmatch(
-                r"step (\d+): batch (\d+), loss (\S+)\n", line
-            ).groups()
+            if not line.startswith("step"):
+                continue
+            step, check, loss = re.findall(r"[\d.]+", line)
             steps[int(step)] = int(check), float(loss)
             if int(step) == kill_at:
                 for process in [psutil.Process(agent.pid), *psutil.Process(agent.pid).children()]:

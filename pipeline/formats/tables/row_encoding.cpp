@@ -209,6 +209,9 @@ Schema default_columns(const DataInfo& data) {
     if (field.dtype == DType::string && field.role == FieldRole::none)
       delivered.dtype = DType::uint8;
   }
+  // A loop takes a batch apart as `images, labels`.
+  std::ranges::stable_partition(fields,
+                                [](const Field& field) { return field.role == FieldRole::image; });
   return fields;
 }
 
