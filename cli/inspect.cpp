@@ -38,7 +38,7 @@ void add_fields(const Inspection& found, Report& report) {
   Json fields = add_table(found.fields, {"field", "records"}, report);
   Json lists = add_table(found.feature_lists, {"feature list", "steps"}, report);
   if (fields.empty() && lists.empty() && found.records > 0) {
-    report.text += "The records are not tf.Examples, or have no features.\n";
+    report.text += "The records have no named fields with a value.\n";
   }
   report.json["fields"] = std::move(fields);
   report.json["feature_lists"] = std::move(lists);

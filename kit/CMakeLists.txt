@@ -49,6 +49,7 @@ add_link_options(LINKER:--allow-shlib-undefined "LINKER:-rpath-link,${kit}/lib/s
 
 set(STOKER_BUILD_TRAINER ON)
 set(STOKER_BUILD_MPI OFF)
+add_custom_target(stoker_modules)
 add_subdirectory("${kit}/trainer" trainer)
 add_subdirectory("${kit}/cli" cli EXCLUDE_FROM_ALL)
 

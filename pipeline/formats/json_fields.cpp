@@ -78,6 +78,16 @@ std::string with_number_at(dom::element value, std::string_view path, std::int64
   return text + "}";
 }
 
+std::string problem_with(std::string_view text, simdjson::error_code error) {
+  const auto has = [&](std::string_view word) { return text.find(word) != std::string_view::npos; };
+  if (error == simdjson::DEPTH_ERROR) return fmt::format("it nests deeper than {}", deepest_json);
+  if (error == simdjson::UTF8_ERROR) return "it is not UTF-8";
+  if (error == simdjson::STRING_ERROR) return "a string has a bad escape, or half a surrogate pair";
+  if (has(" NaN") || has(":NaN") || has("[NaN") || has("Infinity"))
+    return "JSON has no NaN and no Infinity. Write null.";
+  return "it is malformed or cut short, or has a number that is too large";
+}
+
 dom::element parse_json(dom::parser& parser, std::string_view text) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   dom::element root;
@@ -85,12 +95,7 @@ dom::element parse_json(dom::parser& parser, std::string_view text) {
   if (parser.max_depth() != deepest_json) error = parser.allocate(text.size() + 1, deepest_json);
   if (error == simdjson::SUCCESS) error = parser.parse(text.data(), text.size()).get(root);
   if (error == simdjson::SUCCESS) return root;
-  if (error == simdjson::DEPTH_ERROR)
-    throw DataError(fmt::format("the JSON nests deeper than {}", deepest_json));
-  const auto has = [&](std::string_view word) { return text.find(word) != std::string_view::npos; };
-  const bool is_pythons = has(" NaN") || has(":NaN") || has("[NaN") || has("Infinity");
-  throw DataError(fmt::format("the JSON cannot be read: {}{}", simdjson::error_message(error),
-                              is_pythons ? " JSON has no NaN and no Infinity: write null." : ""));
+  throw DataError(fmt::format("the JSON cannot be read: {}", problem_with(text, error)));
 }
 
 }  // namespace

@@ -10,7 +10,6 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/formats/npy_header.h"
-#include "stoker/pipeline/formats/npy_values.h"
 #include "stoker/pipeline/formats/read_plan.h"
 #include "stoker/pipeline/io/remote/names.h"
 
@@ -99,10 +98,10 @@ void read_npy_tokens(TokenFile& tokens, const Limits& limits) {
   if (!is_plain || axes < 1 || axes > 2 || (axes == 2 && header.fortran_order)) {
     throw DataError(
         "tokens are an array of whole numbers, little-endian and in C order, with one axis, or "
-        "with "
-        "two for a document in each row");
+        "with two for a document in each row");
   }
-  tokens.dtype = stoker::detail::npy_field(member, {}).dtype;
+  const std::string type = fmt::format("{}int{}", member.kind == 'u' ? "u" : "", 8 * member.size);
+  tokens.dtype = dtype_named(type).value_or(DType::int64);
   tokens.start = header.size;
   tokens.tokens = stoker::detail::element_count(header.shape);
   tokens.has_documents = axes == 2 && tokens.tokens > 0;

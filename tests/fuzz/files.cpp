@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,6 +22,7 @@
 #include "stoker/pipeline/lc0/positions.h"
 #include "stoker/pipeline/lc0/run_inflater.h"
 #include "stoker/pipeline/lc0/stored_record.h"
+#include "stoker/pipeline/text/packing.h"
 #include "tests/fuzz/rig.h"
 #include "tests/fuzz/targets.h"
 #include "tests/pipeline/lc0/chunks.h"
@@ -70,6 +72,7 @@ std::shared_ptr<const Transform> transform_for(unsigned mode, const RecordParser
   static const auto of_examples = features(
       "a:int64[?]=[], b:float32[2]=[1,2], c:bytes, d:int64[?,?], e:float32[?,2], f:bytes[?]");
   static const auto of_files = features("cls:int64=0, x.f:float32=0, txt:bytes");
+  if (encoding == Encoding::row || encoding == Encoding::json) return detail::default_fields();
   if (encoding == &lc0::encoding()) return lc0::positions();
   if ((mode & variant) != 0 && encoding == Encoding::example) return of_examples;
   if ((mode & variant) != 0 && encoding == Encoding::webdataset) return of_files;
@@ -77,7 +80,8 @@ std::shared_ptr<const Transform> transform_for(unsigned mode, const RecordParser
 }
 
 // Stops after one batch and goes on from a saved state, so that the reader also has to seek.
-void read_data(unsigned mode, const std::string& format, const std::string& path) {
+void read_data(unsigned mode, const std::string& format, const std::string& path,
+               const std::optional<text::Options>& packing = std::nullopt) {
   const std::shared_ptr<const Catalog> catalog =
       open_data(std::span(&path, 1),
                 {.format = (mode & names_format) != 0 ? format : "", .limits = small_limits});
@@ -89,11 +93,12 @@ void read_data(unsigned mode, const std::string& format, const std::string& path
     } else if ((mode & shuffles) != 0) {
       data = std::move(data).shuffle({.min_after_dequeue = 2});
     }
+    if (packing) data = text::pack(std::move(data), *packing);
     OneThread thread;
     RunOptions options = thread.options(state);
     if ((mode & skips) != 0) options.on_error = OnError::skip;
-    Stream<Batch> stream =
-        std::move(data).map(transform_for(mode, catalog->info().encoding)).batch(2).start(options);
+    const auto transform = packing ? text::rows() : transform_for(mode, catalog->info().encoding);
+    Stream<Batch> stream = std::move(data).map(transform).batch(2).start(options);
     const std::size_t taken = thread.take(std::span(&stream, 1), elements);
     state = stream.save();
     if (taken < elements) return;
@@ -297,6 +302,47 @@ Inputs npy_seeds() {
                    joined({npy_text("'|u1'", "(3, 2, 2)", 12), npy_text("'<i8'", "(3,)", 24)})),
           input_of(mended | skips, joined({npy_text("'>f8'", "(3L,)", 24),
                                            npy_text("'<u2'", "(3, 2)", 12, "True")}))};
+}
+
+void read_table(unsigned mode, std::string_view bytes) {
+  const std::string format = (mode & variant) != 0 ? "jsonl" : "csv";
+  read_data(mode, format, data_file(mode, "table/a." + format, bytes));
+}
+
+Inputs table_seeds() {
+  return {input_of(0, "a,b,c\n1,2.5,x\n2,3,\"y\n\"\"z\"\n3,4,w\n"),
+          input_of(skips | shuffles | 1U, "\xef\xbb\xbfTitle;\r\na;b\r\n1,5;true\r\n;\r\n2;NA\r\n"),
+          input_of(permutes, "sep=|\na|b\n1|x\n2|y\n"),
+          input_of(variant | skips, R"({"a": [[1], [2, 3]], "b": {"c": "x", "d": [1.5]}})"
+                                    "\n\n"
+                                    R"({"a": [], "b": {"c": null}})")};
+}
+
+// Megatron's index and its tokens, or one file with a header of its own.
+void read_tokens(unsigned mode, std::string_view bytes) {
+  const std::string_view tokens = cut_piece(bytes);
+  if (!bytes.empty()) scratch_file("tokens/pair.idx", bytes);
+  const text::Packing packing =
+      (mode & variant) != 0 ? text::Packing::first_fit : text::Packing::concat;
+  read_data(mode, "tokens",
+            scratch_file(bytes.empty() ? "tokens/alone.bin" : "tokens/pair.bin", tokens),
+            text::Options{.sequence_length = 4, .packing = packing, .eos_token = 1});
+}
+
+Inputs token_seeds() {
+  const auto numbers = [](std::size_t width, std::initializer_list<std::uint64_t> values) {
+    std::string all;
+    for (const std::uint64_t value : values) all += testing::little_endian(value, width);
+    return all;
+  };
+  const std::string tokens = numbers(2, {5, 6, 1, 7, 8, 9, 10, 11, 1});
+  const std::string index = std::string("MMIDIDX\0\0", 9) + numbers(8, {1}) + "\x08" +
+                            numbers(8, {3, 3}) + numbers(4, {3, 2, 4}) +
+                            numbers(8, {0, 6, 10, 0, 1, 3});
+  return {input_of(0, joined({tokens, index})),
+          input_of(variant | shuffles | skips, joined({tokens, index})),
+          input_of(variant, numbers(4, {20240520, 1, 9}) + std::string(1012, 0) + tokens),
+          input_of(names_format, testing::npy("'<u2'", "(3, 3)", tokens))};
 }
 
 void read_lc0(unsigned mode, std::string_view bytes) {

@@ -138,7 +138,7 @@ TEST_F(Stored, LinesAreTheSameHoweverTheFileWasSaved) {
                          "\xff\xfe"
                          "a\0"s),
               HasSubstr("not text in UTF-8"));
-  EXPECT_THAT(problem_of("a.csv", "1,2\n"), HasSubstr("--format=text"));
+  EXPECT_THAT(problem_of("a.dat", "1,2\n"), HasSubstr("--format=text"));
   EXPECT_THAT(texts_of(batch_of("a.csv", "1,2\n", {"--format=text"}), "text"), ElementsAre("1,2"));
 }
 

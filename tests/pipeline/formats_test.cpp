@@ -311,7 +311,7 @@ TEST(Finding, NeverDropsOrRepeatsWhatWasNamed) {
               AllOf(HasSubstr("has TFRecords"), HasSubstr("has images")));
   EXPECT_THROW(files("records", "pets/*/*"), ConfigError);
   EXPECT_EQ(files("records", "nested"), 2);
-  write_file(folder / "notes/a.csv", "x");
+  write_file(folder / "notes/a.yaml", "x");
   EXPECT_THAT(message_of<DataError>([&] { files("records", "notes"); }), HasSubstr("notes: "));
   EXPECT_EQ(files("records", "records/a"), 1);
   EXPECT_EQ(files("pets", "pets/cat/a.jpg"), 1);
@@ -362,9 +362,9 @@ TEST(Finding, PassesOverNotesAndIndexesThatAGlobMatches) {
 
 TEST(Finding, TextThatWasAskedForIsNeverPassedOver) {
   const TempDir folder;
-  write_file(folder / "a.jsonl", "a");
-  write_file(folder / "b.jsonl.gz", compressed("b", "gzip"));
-  write_file(folder / "c.ndjson", "c");
+  write_file(folder / "a.txt", "a");
+  write_file(folder / "b.txt.gz", compressed("b", "gzip"));
+  write_file(folder / "c.text", "c");
   write_file(folder / "README.md", "no");
   EXPECT_THAT(read_all(folder / "*").payloads, ElementsAre("a", "b", "c"));
   write_file(folder / "more/d.txt", "d");
@@ -374,8 +374,8 @@ TEST(Finding, TextThatWasAskedForIsNeverPassedOver) {
   };
   EXPECT_THAT(both("a.*", "more"), ElementsAre("a", "d"));
   EXPECT_THAT(both("README.md", "shard"), ElementsAre("x"));
-  EXPECT_THAT(message_of<ConfigError>([&] { both("shard", "a.jsonl"); }),
-              HasSubstr("a.jsonl' has lines of text"));
+  EXPECT_THAT(message_of<ConfigError>([&] { both("shard", "a.txt"); }),
+              HasSubstr("a.txt' has lines of text"));
 }
 
 TEST(Finding, ExpandsRangesShardsAndGlobsUnderAnyFolderName) {

@@ -54,7 +54,8 @@ TEST(OptionTable, BindsEachOptionToAMemberOfItsOwn) {
   const std::vector<Option> table = all_options();
   for (const Option& option : table) {
     InputOptions options;
-    for (const char* value : {"7", "true", "skip", "files", "plain", "uint8"}) {
+    for (const char* value :
+         {"7", "true", "false", "skip", "files", "plain", "uint8", "first_fit", "documents"}) {
       try {
         if (!is_set(option, options)) option.type.parse(options, value);
       } catch (const ConfigError&) {

@@ -15,10 +15,22 @@
 #include <zstd.h>
 
 #include "stoker/pipeline/image/kernels/targets.h"
+#include "stoker/pipeline/io/arrow_module.h"
 // After the choice of targets.
 #include <hwy/targets.h>
 
 namespace stoker::detail {
+namespace {
+
+std::string arrow_version() {
+  try {
+    return arrow_module("tables").version();
+  } catch (const ConfigError&) {
+    return "(missing)";
+  }
+}
+
+}  // namespace
 
 std::vector<std::pair<std::string, std::string>> codec_versions() {
 #ifdef LIBJPEG_TURBO_VERSION_NUMBER
@@ -37,7 +49,8 @@ std::vector<std::pair<std::string, std::string>> codec_versions() {
                                   TIFFLIB_MICRO_VERSION)},
           {"zstd", ZSTD_versionString()},
           {"libdeflate", LIBDEFLATE_VERSION_STRING},
-          {"ISA-L", fmt::format("{}.{}", ISAL_MAJOR_VERSION, ISAL_MINOR_VERSION)}};
+          {"ISA-L", fmt::format("{}.{}", ISAL_MAJOR_VERSION, ISAL_MINOR_VERSION)},
+          {"Apache Arrow", arrow_version()}};
 }
 
 std::string vector_instructions() {

@@ -95,9 +95,10 @@ constinit const JsonLine json_encoding{};
 
 // A whole document would otherwise be reported a line at a time.
 void check_has_lines(const Catalog& data) {
-  if (data.info().samples.empty() || !data.info().fields.empty()) return;
+  if (data.info().samples.empty()) return;
   const std::string_view first = trim(data.info().samples[0].bytes.text());
-  if (!first.starts_with('[') && first != "{") return;
+  const bool is_list = first.starts_with('[') && (first == "[" || data.info().fields.empty());
+  if (!is_list && first != "{") return;
   throw DataError({.file = data.files()[0].path},
                   fmt::format("this is one JSON document, and JSON Lines has an object on each "
                               "line. jq -c '{}' converts it, and --format=text gives its lines.",

@@ -28,7 +28,8 @@ class MemoryFile final : public RemoteFile {
 
  public:
   explicit MemoryFile(std::string bytes)
-      : RemoteFile({.size = bytes.size(), .has_ranges = true}), bytes_(std::move(bytes)) {}
+      : RemoteFile({.size = bytes.size(), .has_ranges = true, .version = "1"}),
+        bytes_(std::move(bytes)) {}
 
   std::unique_ptr<ReadStream> open(std::uint64_t begin, std::uint64_t end,
                                    const std::stop_token& /*stop*/) const override {
@@ -111,10 +112,25 @@ TEST_F(OwnFileSystem, AGapInASeriesOfShardsIsAnError) {
               ::testing::HasSubstr("00001-of-00002"));
 }
 
-TEST_F(OwnFileSystem, ALabelsFileThatCannotBeUsedIsRefused) {
-  memory->files["mem://b/data/labels.txt"] = "cat\n";
-  EXPECT_THAT(message_of<ConfigError>([&] { open("mem://b/data"); }),
-              ::testing::HasSubstr("--labels_file=FILE"));
+TEST_F(OwnFileSystem, ALabelsFileNamesTheClasses) {
+  memory->files["mem://b/data/labels.txt"] = "cat\ndog\n";
+  EXPECT_EQ(open("mem://b/data").catalog()->info().class_names, (Strings{"cat", "dog"}));
+}
+
+// The stored cache was filled from a file of this name, size and version with the line "kept".
+TEST_F(OwnFileSystem, AShardCacheOfVersionOneIsRead) {
+  const TempDir dir;
+  std::filesystem::copy(test_data("shard-cache-v1"), dir.path(),
+                        std::filesystem::copy_options::recursive);
+  const auto lines = [&] {
+    return read_all(read("mem://t/a.txt", {},
+                         {.remote = {.file_systems = {memory}, .shard_cache = dir.path()}}))
+        .payloads;
+  };
+  memory->files["mem://t/a.txt"] = "anew";
+  EXPECT_EQ(lines(), Strings{"kept"});
+  memory->files["mem://t/a.txt"] = "changed";
+  EXPECT_EQ(lines(), Strings{"changed"});
 }
 
 TEST_F(OwnFileSystem, APatternThatMatchesNothingIsRefused) {

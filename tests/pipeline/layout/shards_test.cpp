@@ -66,9 +66,9 @@ TEST_F(Shards, SubFoldersAreReadOnceEach) {
   shard("d/runs/lenet-1/events.out.tfevents.1.host");
   EXPECT_THAT(files("d"), ElementsAre("d/a.tfrecord", "d/2024/b.tfrecord", "d/2025/01/c.tfrecord"));
   EXPECT_THAT(files("d", {"--layout=plain"}), ElementsAre("d/a.tfrecord"));
-  for (const char* name : {"t/a.txt", "t/b.jsonl", "t/old/c.txt"}) write_file(dir / name, name);
+  for (const char* name : {"t/a.txt", "t/b.text", "t/old/c.txt"}) write_file(dir / name, name);
   for (const char* pattern : {"t", "t/*"})
-    EXPECT_THAT(files(pattern), ElementsAre("t/a.txt", "t/b.jsonl", "t/old/c.txt"));
+    EXPECT_THAT(files(pattern), ElementsAre("t/a.txt", "t/b.text", "t/old/c.txt"));
 }
 
 TEST_F(Shards, AGapInASeriesIsAnErrorUnlessThePatternLeavesItOut) {

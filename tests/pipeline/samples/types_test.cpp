@@ -102,7 +102,8 @@ TEST(Fields, JsonThatIsDamagedOrTooDeepIsABadRecord) {
     return message_of<DataError>([&] { first_batch(dir / "a.tar", {"--features=json.n:int64"}); });
   };
   EXPECT_THAT(problem(R"({"n": )"), HasSubstr("the JSON cannot be read"));
-  EXPECT_THAT(problem(std::string(100'000, '[')), HasSubstr("nests deeper than 64"));
+  EXPECT_THAT(problem(std::string(100'000, '[') + std::string(100'000, ']')),
+              HasSubstr("nests deeper than 64"));
   EXPECT_THAT(problem(R"({"n": "cat"})"), HasSubstr(R"('json.n' should be int64, but has "cat")"));
   EXPECT_THAT(problem(R"({"m": 1})"), HasSubstr("has no 'n' in its .json"));
 }

@@ -144,6 +144,28 @@ TEST_F(TokenFiles, ResumeATrillionTokensInReadsNextToNothing) {
   EXPECT_LT(bytes_read_so_far() - before, std::size_t{2} << 20U);
 }
 
+// Each stored state is from after 40 batches, and the ids are those that came next.
+TEST_F(TokenFiles, StoredStatesGoOnWithTheSameRows) {
+  write("a", numbered_documents(300));
+  const std::map<std::string, Numbers> next{
+      {"concat",
+       {1844, 1845, 1846, 1847, 1848, 1849, 1850, 1, 1072, 1073, 1074, 1075, 1076, 1077, 1078, 1}},
+      {"first_fit",
+       {2211, 2212, 2213, 2214, 2215, 2216, 2217, 2218, 2271, 2272, 2273, 2274, 2275, 2276, 2277,
+        2278}}};
+  for (const auto& [packing, expected] : next) {
+    const Strings flags{"--data=" + dir.path(),
+                        "--sequence_length=8",
+                        "--eos_token=1",
+                        "--batch_size=2",
+                        "--seed=7",
+                        "--packing=" + packing};
+    Stream<Batch> batches =
+        start_flags(flags, read_file(test_data("state-v2-" + packing + ".txt")));
+    EXPECT_EQ(column_of(batches, "input_ids", 1), expected) << packing;
+  }
+}
+
 TEST_F(TokenFiles, WhatIsDamagedOrUnknownIsNamed) {
   const auto failure = [&](const char* name, const Strings& flags = {}) {
     return failure_of<Error>(with({"--data=" + (dir / name), "--sequence_length=4"}, flags));
