@@ -228,9 +228,13 @@ std::vector<int> BatchedTable::chosen_fields() const {
   return {fields.begin(), fields.end()};
 }
 
+const arrow::Field& BatchedTable::field_of(std::size_t leaf) const {
+  return *schema_->field(leaves_[leaf].field);
+}
+
 void BatchedTable::begin(std::size_t group, std::uint64_t row) {
   end();
-  input_->guarded([&] { open_group(group); });
+  if (!chosen_.empty()) input_->guarded([&] { open_group(group); });
   row_ = static_cast<std::int64_t>(row);
 }
 
@@ -268,6 +272,7 @@ void BatchedTable::take_batch() {
 }
 
 void BatchedTable::next(RowBuilder& row) {
+  if (chosen_.empty()) return;
   while (!batch_ || row_ >= batch_->num_rows()) take_batch();
   for (std::size_t i = 0; i < chosen_.size(); ++i) add_cell(descents_[i], chosen_[i].column, row);
   ++row_;

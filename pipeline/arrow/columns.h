@@ -20,12 +20,14 @@ class BatchedTable : public TableFile {
  public:
   const Schema& columns() const final { return columns_; }
   std::string metadata(const std::string& key) const final;
-  void choose(std::vector<ChosenColumn> chosen) final { chosen_ = std::move(chosen); }
+  void choose(std::vector<ChosenColumn> chosen) override { chosen_ = std::move(chosen); }
 
-  void begin(std::size_t group, std::uint64_t row) final;
-  void next(RowBuilder& row) final;
+  void begin(std::size_t group, std::uint64_t row) override;
+  void next(RowBuilder& row) override;
   void end() final;
-  std::size_t size_bytes() const final { return static_cast<std::size_t>(pool_.bytes_allocated()); }
+  std::size_t size_bytes() const override {
+    return static_cast<std::size_t>(pool_.bytes_allocated());
+  }
 
  protected:
   BatchedTable(const DataFile& file, const std::stop_token& stop);
@@ -42,6 +44,8 @@ class BatchedTable : public TableFile {
   /// The chosen columns' places among the schema's leaves, and among its own fields.
   std::vector<int> chosen_leaves() const;
   std::vector<int> chosen_fields() const;
+  /// The field that has a leaf.
+  const arrow::Field& field_of(std::size_t leaf) const;
 
   arrow::MemoryPool& pool() noexcept { return pool_; }
   const std::shared_ptr<InputFile>& input() const noexcept { return input_; }

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include <boost/container/small_vector.hpp>
 #include <fmt/format.h>
 
 #include "stoker/pipeline/core/catalog_access.h"
@@ -48,16 +49,21 @@ class RowCuts {
   Buffer read(std::uint64_t row, const DocumentIndex& index, const std::stop_token& stop) const {
     const std::uint64_t end = std::min((row + 1) * length(), firsts_.back());
     Draft draft;
-    draft.tokens.reserve(length() + 1);
-    draft.segments.reserve(8);
     for (std::uint64_t at = row * length(), file = file_of(row); at < end; at = firsts_[++file]) {
       const Range range{file, at - firsts_[file], std::min(end, firsts_[file + 1]) - firsts_[file]};
       if (range.begin == range.end) continue;
       data_->has_documents() ? add_documents(range, index, draft, stop)
                              : add_stream(range, index, draft, stop);
     }
-    const PackedRow packed(draft.segments, options_);
-    std::ranges::copy(draft.tokens, packed.tokens().begin());
+    const PackedRow packed(draft.segments, options_, pool_.get());
+    std::span<Token> rest = packed.tokens();
+    for (const Segment& segment : draft.segments) {
+      widen(data_->dtype(),
+            std::span(draft.stored).subspan(segment.offset, segment.stored * width_),
+            rest.first(segment.stored));
+      if (segment.stored < segment.tokens()) rest[segment.stored] = eos_.value_or(0);
+      rest = rest.subspan(segment.tokens());
+    }
     return packed.bytes();
   }
 
@@ -68,25 +74,23 @@ class RowCuts {
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
   };
+  // A segment's offset is into the stored bytes. A usual row takes no memory of the heap.
   struct Draft {
-    std::vector<Segment> segments;
-    std::vector<Token> tokens;
+    boost::container::small_vector<Segment, 16> segments;
+    boost::container::small_vector<std::byte, std::size_t{17} << 10U> stored;
   };
 
   std::uint64_t length() const noexcept { return options_.sequence_length; }
 
-  Buffer read_stored(std::size_t file, std::uint64_t begin, std::uint64_t end,
-                     const DocumentIndex& index, const std::stop_token& stop) const {
-    const TokenFile& tokens = data_->token_files()[file];
-    Buffer stored((end - begin) * size_of(tokens.dtype));
-    index.read(file, tokens.byte_of(begin), stored.span(), stop);
-    return stored;
-  }
-
-  void append(std::span<const std::byte> stored, std::vector<Token>& tokens) const {
-    const std::size_t count = stored.size() / size_of(data_->dtype());
-    tokens.resize(tokens.size() + count);
-    widen(data_->dtype(), stored, std::span(tokens).last(count));
+  // Adds a file's tokens to the draft's stored bytes, and returns those.
+  std::span<const std::byte> read_stored(const Range& range, const DocumentIndex& index,
+                                         Draft& draft, const std::stop_token& stop) const {
+    const std::size_t before = draft.stored.size();
+    draft.stored.resize(before + (range.end - range.begin) * width_,
+                        boost::container::default_init);
+    const std::span<std::byte> added = std::span(draft.stored).subspan(before);
+    index.read(range.file, data_->token_files()[range.file].byte_of(range.begin), added, stop);
+    return added;
   }
 
   // The token before the range tells whether it begins a document, and the one after is a label.
@@ -94,26 +98,26 @@ class RowCuts {
                   const std::stop_token& stop) const {
     const std::uint64_t all = data_->token_files()[range.file].tokens;
     const std::size_t lead = range.begin > 0 ? 1 : 0;
-    std::vector<Token> around;
-    append(read_stored(range.file, range.begin - lead, std::min(range.end + 1, all), index, stop)
-               .span(),
-           around);
+    const std::size_t before = draft.stored.size();
+    const Range wider{range.file, range.begin - lead, std::min(range.end + 1, all)};
+    boost::container::small_vector<Token, 4100> around(wider.end - wider.begin,
+                                                       boost::container::default_init);
+    widen(data_->dtype(), read_stored(wider, index, draft, stop), around);
     const auto end = around.begin() + static_cast<std::ptrdiff_t>(lead + range.end - range.begin);
     for (auto at = around.begin() + static_cast<std::ptrdiff_t>(lead); at != end;) {
       const auto last = eos_ ? std::find(at, end - 1, *eos_) : end - 1;
-      const Segment& segment = draft.segments.emplace_back(
+      Segment& segment = draft.segments.emplace_back(
           Segment{.length = static_cast<std::uint32_t>(last + 1 - at),
                   .begins_document = at == around.begin() || at[-1] == eos_,
                   .is_cut = *last != eos_ && range.end < all});
-      draft.tokens.insert(draft.tokens.end(), at,
-                          at + static_cast<std::ptrdiff_t>(segment.tokens()));
+      segment.stored = static_cast<std::uint32_t>(segment.tokens());
+      segment.offset = before + (at - around.begin()) * width_;
       at = last + 1;
     }
   }
 
   void add_documents(const Range& range, const DocumentIndex& index, Draft& draft,
                      const std::stop_token& stop) const {
-    const std::size_t before = draft.segments.size();
     DocumentIndex::Block block = index.block_at(range.file, range.begin, extra_, stop);
     const auto start_of = [&](std::uint64_t document) {
       return block.starts[document - block.first] + extra_ * document;
@@ -133,24 +137,20 @@ class RowCuts {
           Segment{.length = static_cast<std::uint32_t>(std::min(next, range.end) - at),
                   .begins_document = at == start_of(document),
                   .is_cut = next > range.end});
+      segment.offset = draft.stored.size() + all_stored * width_;
       all_stored += segment.stored =
           static_cast<std::uint32_t>(std::min<std::uint64_t>(segment.tokens(), next - extra_ - at));
       at += segment.length;
     }
-    const Buffer stored =
-        read_stored(range.file, first_stored, first_stored + all_stored, index, stop);
-    std::span<const std::byte> rest = stored.span();
-    for (const Segment& segment : std::span(draft.segments).subspan(before)) {
-      const std::size_t bytes = segment.stored * size_of(data_->dtype());
-      append(std::exchange(rest, rest.subspan(bytes)).first(bytes), draft.tokens);
-      if (segment.stored < segment.tokens()) draft.tokens.push_back(eos_.value_or(0));
-    }
+    read_stored({range.file, first_stored, first_stored + all_stored}, index, draft, stop);
   }
 
   std::shared_ptr<const TokenCatalog> data_;
   Options options_;
   std::optional<Token> eos_;
   std::uint64_t extra_;
+  std::size_t width_ = size_of(data_->dtype());
+  std::shared_ptr<BufferPool> pool_ = token_pool();
   std::vector<std::uint64_t> firsts_;  // The position of each file's first token.
 };
 

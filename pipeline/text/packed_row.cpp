@@ -9,19 +9,13 @@
 #include <string>
 
 #include "stoker/pipeline/text/packing.h"
+#include "stoker/pipeline/text/wide_registers.h"
 
 namespace stoker::text {
 namespace detail {
 namespace {
 
 constexpr std::string_view source_count_prefix = "tokens_of_source_";
-
-// Wider registers halve the time, which goes into storing 28 bytes for each token.
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-#define STOKER_WIDE_STORES [[gnu::target_clones("avx2", "default")]]
-#else
-#define STOKER_WIDE_STORES
-#endif
 
 struct RowFields {
   std::span<std::int64_t> ids;
@@ -30,19 +24,19 @@ struct RowFields {
   std::span<std::int32_t> segments;
 };
 
-STOKER_WIDE_STORES void write_ids(std::span<const Token> tokens, std::int64_t* out) {
+STOKER_WIDE_REGISTERS void write_ids(std::span<const Token> tokens, std::int64_t* out) {
   for (std::size_t i = 0; i < tokens.size(); ++i) out[i] = tokens[i] & ~masked;
 }
 
-STOKER_WIDE_STORES void write_labels(std::span<const Token> tokens, std::int64_t* out) {
+STOKER_WIDE_REGISTERS void write_labels(std::span<const Token> tokens, std::int64_t* out) {
   for (std::size_t i = 0; i < tokens.size(); ++i) {
     const auto token = static_cast<std::int32_t>(tokens[i]);
     out[i] = token < 0 ? static_cast<std::int32_t>(ignored_label) : token;
   }
 }
 
-STOKER_WIDE_STORES void write_places(std::size_t count, std::int32_t segment,
-                                     std::int64_t* positions, std::int32_t* segments) {
+STOKER_WIDE_REGISTERS void write_places(std::size_t count, std::int32_t segment,
+                                        std::int64_t* positions, std::int32_t* segments) {
   for (std::size_t i = 0; i < count; ++i) positions[i] = static_cast<std::int64_t>(i);
   for (std::size_t i = 0; i < count; ++i) segments[i] = segment;
 }
@@ -145,14 +139,19 @@ class RowTransform final : public Transform {
 
 }  // namespace
 
-PackedRow::PackedRow(std::span<const Segment> segments, const Options& options, bool is_unfetched) {
-  std::size_t tokens = 0;
-  for (const Segment& segment : segments) tokens += is_unfetched ? 0 : segment.tokens();
-  bytes_ = Buffer(sizeof(Header) + segments.size_bytes() + tokens * sizeof(Token));
+PackedRow::PackedRow(std::span<const Segment> segments, const Options& options, BufferPool* pool) {
+  std::size_t size = sizeof(Header) + segments.size_bytes();
+  for (const Segment& segment : segments)
+    size += pool == nullptr ? 0 : segment.tokens() * sizeof(Token);
+  bytes_ = pool == nullptr ? Buffer(size) : pool->acquire(size);
   new (bytes_.data())
       Header{options.pad_token, static_cast<std::uint32_t>(segments.size()), options.shift_labels};
   std::uninitialized_copy(segments.begin(), segments.end(),
                           reinterpret_cast<Segment*>(bytes_.data() + sizeof(Header)));
+}
+
+std::shared_ptr<BufferPool> token_pool() {
+  return std::make_shared<BufferPool>(PoolOptions{.max_idle_bytes = std::size_t{16} << 20U});
 }
 
 DataInfo rows_info(const Options& options) {

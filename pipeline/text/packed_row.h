@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 
 #include "stoker/pipeline/text/tokens.h"
@@ -31,8 +32,8 @@ struct Segment {
 /// form never leaves the process.
 class PackedRow {
  public:
-  /// A new row. Its tokens are yet to be written, or if it `is_unfetched` it has no room for them.
-  PackedRow(std::span<const Segment> segments, const Options& options, bool is_unfetched = false);
+  /// A new row, whose tokens are yet to be written. Without a pool it has no room for them.
+  PackedRow(std::span<const Segment> segments, const Options& options, BufferPool* pool);
   explicit PackedRow(Buffer bytes) noexcept : bytes_(std::move(bytes)) {}
 
   const Buffer& bytes() const noexcept { return bytes_; }
@@ -57,6 +58,9 @@ class PackedRow {
 
   Buffer bytes_;
 };
+
+/// The heap would give the rows' memory back to the system after each job, and fault it in again.
+std::shared_ptr<BufferPool> token_pool();
 
 /// Describes records that are such rows.
 DataInfo rows_info(const Options& options);

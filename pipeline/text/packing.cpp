@@ -39,8 +39,8 @@ DocumentForm documents_in_memory(const Options& options) {
   return {.length = [](const Record& document,
                        const Identity& /*identity*/) { return tokens_in(document.bytes).size(); },
           .make_row =
-              [options](const Pieces& pieces) {
-                const PackedRow row(segments_of(pieces), options);
+              [options, pool = token_pool()](const Pieces& pieces) {
+                const PackedRow row(segments_of(pieces), options, pool.get());
                 auto out = row.tokens().begin();
                 for (std::size_t i = 0; i < pieces.size(); ++i) {
                   const std::span<const Token> all = tokens_in(pieces[i].record.bytes);
@@ -79,14 +79,14 @@ class DocumentsInFiles {
       segments[i].file = piece.identity.file;
       segments[i].offset = piece.record.offset + piece.begin * width;
     }
-    return {.bytes = PackedRow(segments, options_, /*is_unfetched=*/true).bytes(),
+    return {.bytes = PackedRow(segments, options_, nullptr).bytes(),
             .offset = pieces[0].record.offset,
             .unfetched = 1};
   }
 
   void fetch(const stoker::detail::Fetch& from_file, Record& record, const Identity& identity,
              const std::stop_token& stop) const {
-    const PackedRow row(PackedRow(record.bytes).segments(), options_);
+    const PackedRow row(PackedRow(record.bytes).segments(), options_, pool_.get());
     std::span<Token> rest = row.tokens();
     for (const Segment& segment : row.segments()) {
       const Identity place{.source = identity.source + segment.source, .file = segment.file};
@@ -109,6 +109,7 @@ class DocumentsInFiles {
   Options options_;
   std::optional<Token> eos_;
   std::vector<Source> sources_;
+  std::shared_ptr<BufferPool> pool_ = token_pool();
 };
 
 bool is_token_catalog(const CatalogPointer& data) {

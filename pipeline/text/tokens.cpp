@@ -9,12 +9,14 @@
 
 #include "stoker/pipeline/core/catalog_access.h"
 #include "stoker/pipeline/formats/read_plan.h"
+#include "stoker/pipeline/text/wide_registers.h"
 
 namespace stoker::text::detail {
 namespace {
 
 template <class Stored>
-void widen_as(std::span<const std::byte> stored, std::span<Token> out) {
+[[gnu::always_inline]] inline void widen_as(std::span<const std::byte> stored,
+                                            std::span<Token> out) {
   const auto load = [&](std::size_t index) {
     Stored value = 0;
     std::memcpy(&value, stored.data() + index * sizeof(Stored), sizeof(Stored));
@@ -31,6 +33,31 @@ void widen_as(std::span<const std::byte> stored, std::span<Token> out) {
     if (!is_token(load(i)))
       throw DataError(
           fmt::format("it has the token {}, and a token is from 0 to 2^31 - 1", load(i)));
+  }
+}
+
+STOKER_WIDE_REGISTERS void widen_any(DType dtype, std::span<const std::byte> stored,
+                                     std::span<Token> out) {
+  switch (dtype) {
+    case DType::boolean:
+    case DType::uint8:
+      return widen_as<std::uint8_t>(stored, out);
+    case DType::int8:
+      return widen_as<std::int8_t>(stored, out);
+    case DType::uint16:
+      return widen_as<std::uint16_t>(stored, out);
+    case DType::int16:
+      return widen_as<std::int16_t>(stored, out);
+    case DType::uint32:
+      return widen_as<std::uint32_t>(stored, out);
+    case DType::int32:
+      return widen_as<std::int32_t>(stored, out);
+    case DType::uint64:
+      return widen_as<std::uint64_t>(stored, out);
+    case DType::int64:
+      return widen_as<std::int64_t>(stored, out);
+    default:
+      throw DataError(fmt::format("tokens are whole numbers, and these are {}", to_string(dtype)));
   }
 }
 
@@ -99,27 +126,7 @@ class DerivedCatalog final : public Catalog {
 const RecordParser* const token_encoding = &token_document;
 
 void widen(DType dtype, std::span<const std::byte> stored, std::span<Token> out) {
-  switch (dtype) {
-    case DType::boolean:
-    case DType::uint8:
-      return widen_as<std::uint8_t>(stored, out);
-    case DType::int8:
-      return widen_as<std::int8_t>(stored, out);
-    case DType::uint16:
-      return widen_as<std::uint16_t>(stored, out);
-    case DType::int16:
-      return widen_as<std::int16_t>(stored, out);
-    case DType::uint32:
-      return widen_as<std::uint32_t>(stored, out);
-    case DType::int32:
-      return widen_as<std::int32_t>(stored, out);
-    case DType::uint64:
-      return widen_as<std::uint64_t>(stored, out);
-    case DType::int64:
-      return widen_as<std::int64_t>(stored, out);
-    default:
-      throw DataError(fmt::format("tokens are whole numbers, and these are {}", to_string(dtype)));
-  }
+  widen_any(dtype, stored, out);
 }
 
 std::optional<Token> eos_of(const Options& options) {
