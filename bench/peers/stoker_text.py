@@ -4,17 +4,15 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from tokenizers import Tokenizer
-
 import stoker
-from peers import measure
-from workloads import EOS_TOKEN, SEQUENCE_LENGTH, TOKENIZER_FILE
+from peers import documents, measure
+from workloads import EOS_TOKEN, SEQUENCE_LENGTH
 
 
 def counts(args: argparse.Namespace) -> Iterator[int]:
     workload = args.workload
     options: dict[str, Any] = {
-        "tokenizer": Tokenizer.from_file(args.data_dir / TOKENIZER_FILE),
+        "tokenizer": documents.tokenizer(args.data_dir),
         "sequence_length": SEQUENCE_LENGTH,
         "eos_token": EOS_TOKEN,
         "common_queue_min": workload.window,

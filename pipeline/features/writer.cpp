@@ -9,8 +9,8 @@
 #include "stoker/pipeline/core/numbers.h"
 #include "stoker/pipeline/core/padding.h"
 #include "stoker/pipeline/image/detail/image_field.h"
+#include "stoker/pipeline/io/text.h"
 #include "stoker/runtime/error.h"
-#include "stoker/runtime/messages/utf8.h"
 
 namespace stoker::detail {
 namespace {

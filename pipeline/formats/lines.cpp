@@ -10,7 +10,6 @@
 #include "stoker/pipeline/formats/shards.h"
 #include "stoker/pipeline/formats/side_files.h"
 #include "stoker/pipeline/io/text.h"
-#include "stoker/runtime/messages/utf8.h"
 
 namespace stoker::detail {
 namespace {

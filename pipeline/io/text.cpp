@@ -8,11 +8,15 @@
 #include <system_error>
 
 #include <fmt/format.h>
+#include <simdjson.h>
 
 #include "stoker/runtime/error.h"
-#include "stoker/runtime/messages/utf8.h"
 
 namespace stoker::detail {
+
+bool is_utf8(std::string_view text) {
+  return simdjson::validate_utf8(text);
+}
 
 std::string read_text_file(const std::string& path) {
   std::ifstream file(path, std::ios::binary);

@@ -8,6 +8,8 @@
 
 namespace stoker::detail {
 
+bool is_utf8(std::string_view text);
+
 /// A file of UTF-8, without a byte order mark and with "\n" for each line end. Throws ConfigError
 /// if it cannot be read, or is in another encoding.
 std::string read_text_file(const std::string& path);

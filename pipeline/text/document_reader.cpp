@@ -9,7 +9,6 @@
 
 #include "stoker/pipeline/core/numbers.h"
 #include "stoker/pipeline/io/text.h"
-#include "stoker/runtime/messages/utf8.h"
 
 namespace stoker::text::detail {
 namespace {

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -66,7 +67,9 @@ def _with_special_tokens(encoder: Encoder, with_them: Callable[[str], Sequence[i
 
 
 def _of_tokenizers(tokenizer: Any) -> Encoder:
-    """It has threads of its own. A second call keeps them busy while the first one's ids are taken."""
+    """It has threads of its own, unless the user has turned them off. One call more keeps the cores
+    busy while another's ids are taken.
+    """
     if hasattr(tokenizer, "encode_batch_fast"):  # Before version 1.0, which has them as arrays.
         plain = copy.deepcopy(tokenizer)
         plain.encode_special_tokens = tokenizer.encode_special_tokens
@@ -81,7 +84,9 @@ def _of_tokenizers(tokenizer: Any) -> Encoder:
     def encode(texts: list[str]) -> list[Any]:
         return [np.from_dlpack(one.ids_dlpack) for one in whole(texts, add_special_tokens=False)]
 
-    return _with_special_tokens(Encoder(encode, 2), lambda text: whole([text])[0].ids)
+    is_serial = sys.modules["tokenizers"].get_max_threads() == 1
+    encoder = Encoder(encode, _core.usable_cores() + 1 if is_serial else 2)
+    return _with_special_tokens(encoder, lambda text: whole([text])[0].ids)
 
 
 def _of_transformers(tokenizer: Any) -> Encoder:

@@ -17,10 +17,6 @@ std::size_t utf8_prefix(std::string_view text) {
 
 }  // namespace
 
-bool is_utf8(std::string_view text) {
-  return utf8_prefix(text) == text.size();
-}
-
 std::string as_utf8(std::string_view text) {
   std::string sound;
   for (std::size_t length = 0; (length = utf8_prefix(text)) < text.size();) {

@@ -5,8 +5,6 @@
 
 namespace stoker::detail {
 
-bool is_utf8(std::string_view text);
-
 /// With U+FFFD for each byte that is no part of a character. Files' names can be any bytes, while
 /// JSON, HTML and protobuf's strings cannot.
 std::string as_utf8(std::string_view text);

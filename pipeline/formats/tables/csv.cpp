@@ -11,7 +11,6 @@
 #include "stoker/pipeline/formats/tables/table_catalog.h"
 #include "stoker/pipeline/io/byte_reader.h"
 #include "stoker/pipeline/io/text.h"
-#include "stoker/runtime/messages/utf8.h"
 
 namespace stoker::detail {
 namespace {

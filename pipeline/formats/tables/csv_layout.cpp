@@ -11,7 +11,6 @@
 
 #include "stoker/pipeline/formats/tables/cell_value.h"
 #include "stoker/pipeline/io/text.h"
-#include "stoker/runtime/messages/utf8.h"
 
 namespace stoker::detail {
 namespace {
