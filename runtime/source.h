@@ -154,6 +154,10 @@ class FileSource : public Source {
   /// For a source whose readers give only some of the files in each epoch: within how many epochs
   /// they give all. It takes as many empty ones in a row to show that there is no record.
   virtual std::uint64_t cycle() const { return 1; }
+
+  /// Whether a reader holds much memory, and is quick to open. Few are then opened before their
+  /// turn.
+  virtual bool has_heavy_readers() const { return false; }
 };
 
 }  // namespace stoker

@@ -166,7 +166,7 @@ class NoRetries final : public afs::S3RetryStrategy {
 void finish_s3() {
   for (int waits = 0; calls_under_way > 0 && waits < 200; ++waits)
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  if (calls_under_way == 0) afs::EnsureS3Finalized().Warn();
+  if (calls_under_way == 0) std::ignore = afs::EnsureS3Finalized();
 }
 
 arrow::Result<std::shared_ptr<afs::FileSystem>> open_s3(const std::string& bucket, double timeout) {

@@ -54,6 +54,7 @@ class DealtFiles final : public FileSource<Record> {
   std::size_t prepare(std::size_t budget) override { return all_->prepare(budget); }
   std::size_t files() const override { return all_->files(); }
   std::uint64_t cycle() const override { return share_.workers; }
+  bool has_heavy_readers() const override { return all_->has_heavy_readers(); }
 
   std::unique_ptr<Reader<Record>> open(std::size_t file, std::uint64_t epoch) const override {
     if ((groups_[file] + epoch) % share_.workers == share_.task) return all_->open(file, epoch);

@@ -77,6 +77,7 @@ class ReadStage final : public Stage {
                .weight = 3}),
         source_(std::move(source)),
         files_(source_->files()),
+        has_heavy_readers_(source_->has_heavy_readers()),
         interleave_(options.interleave),
         num_epochs_(options.num_epochs) {
     if (auto* changing = dynamic_cast<ChangingFiles*>(source_.get())) lists_.emplace(*changing);
@@ -222,7 +223,8 @@ class ReadStage final : public Stage {
   // Each open file keeps a block. With little memory, as in a mix of many parts, only one is opened
   // ahead of its turn.
   std::size_t most_lanes() const noexcept {
-    return queue_.byte_limit < usual_block_bytes ? slots() + 1 : open_lanes(slots());
+    const bool is_tight = queue_.byte_limit < usual_block_bytes || has_heavy_readers_;
+    return is_tight ? slots() + 1 : open_lanes(slots());
   }
 
   // Returns false if the files of `epoch_` are not known yet.
@@ -299,6 +301,7 @@ class ReadStage final : public Stage {
 
   std::shared_ptr<FileSource<T>> source_;
   std::size_t files_;
+  bool has_heavy_readers_;
   std::size_t interleave_;
   std::uint64_t num_epochs_;
   std::size_t held_bytes_ = 0;

@@ -143,6 +143,11 @@ def test_stalled_server_holds_up_neither_close_nor_exit(server):
     assert result.returncode == 0, result.stderr
 
 
+def test_process_ends_in_silence(server):
+    result = python("import stoker; list(stoker.read('s3://bucket/numbers'))")
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 def size_of(folder):
     return sum(path.stat().st_size for path in folder.glob("shards-v1/*/*"))
 

@@ -171,6 +171,49 @@ def test_other_writers_files_give_what_pyarrow_reads():
             ), path
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "uint32", "int64"])
+@pytest.mark.parametrize(
+    "how",
+    [
+        {},
+        {"data_page_version": "2.0", "compression": "zstd"},
+        {"dictionary_pagesize_limit": 99},
+        {"use_dictionary": False, "column_encoding": "DELTA_BINARY_PACKED"},
+        {"use_compliant_nested_type": False, "use_dictionary": False},
+    ],
+)
+def test_lists_of_integers_are_as_written_however_their_pages_are(tmp_path, dtype, how):
+    random, limits = np.random.default_rng(0), np.iinfo(dtype)
+
+    def some(count):
+        values = random.integers(limits.min, limits.max, 1 + count // 2, dtype)
+        return np.repeat(values, random.choice([1, 1, 1, 20], len(values)))[:count].tolist()
+
+    whole = [some(count) for count in random.choice([0, 1, 2, 7, 9, 700], 300)]
+    holed = [
+        None if i % 7 == 0 else [v if v % 5 else None for v in row] for i, row in enumerate(whole)
+    ]
+    kind = pa.from_numpy_dtype(dtype)
+    required = pa.field("whole", pa.list_(pa.field("item", kind, False)), False)
+    schema = pa.schema([required, ("holed", pa.large_list(kind))])
+    table = pa.table({"whole": whole, "holed": holed}, schema)
+    sizes = {"row_group_size": 110, "data_page_size": 500, "write_batch_size": 64}
+    pq.write_table(table, tmp_path / "a.parquet", **sizes, **how)
+
+    def read(state=None):
+        features = f"whole:{dtype}[?], holed:{dtype}[?]=3"
+        loader = stoker.Loader(tmp_path, 1, is_training=False, features=features)
+        if state:
+            loader.load_state_dict(state)
+        return loader
+
+    batches = list(itertools.islice(first := read(), 150)) + list(read(first.state_dict()))
+    assert [batch["whole"][0].tolist() for batch in batches] == whole
+    for batch, row in zip(batches, holed, strict=True):
+        if row:
+            assert batch["holed"][0].tolist() == [3 if v is None else v for v in row]
+
+
 @pytest.fixture(scope="module", params=["parquet", "arrow"])
 def heavy(request, tmp_path_factory):
     """640 rows of 32K, in groups of 8."""

@@ -161,13 +161,15 @@ class TableCatalog::InTurns final : public CatalogSource<FileSource<Record>> {
 
   std::size_t prepare(std::size_t budget) override {
     const std::size_t in_turns = std::min(plan_.source.interleave, files());
-    reading_.emplace(catalog().info(), plan_.fields, budget, open_lanes(in_turns));
+    reading_.emplace(catalog().info(), plan_.fields, budget,
+                     has_heavy_readers() ? in_turns + 1 : open_lanes(in_turns));
     reading_->most_deferred_rows = most_deferred_rows(plan_, in_turns);
     fetch_ = tables().fetcher(*reading_);
     return 0;
   }
 
   std::size_t files() const override { return catalog().files().size(); }
+  bool has_heavy_readers() const override { return !catalog().files().front().remote; }
 
   std::unique_ptr<Reader<Record>> open(std::size_t file, std::uint64_t /*epoch*/) const override {
     return tables().reader(catalog().files()[file], *reading_);
