@@ -1,4 +1,4 @@
-"""Makes the workloads' data: TFRecords with TF-Slim's keys, copies of Lc0 chunks, and tables."""
+"""Makes the workloads' data: TFRecords with TF-Slim's keys, folders, Lc0 chunks and tables."""
 
 import gzip
 import io
@@ -13,19 +13,23 @@ from pathlib import Path
 from PIL import Image
 
 import chunks
+import folder_data
 import tfrecord
 from install import install, python
 from settings import BENCH
 from trials import MissingError
 from workloads import (
+    BOXES,
     FILES,
     LARGE,
     LC0,
     MANY_CHUNKS,
+    MASKS,
     PHOTO_COUNT,
     PHOTOS,
     TABLE_PHOTOS,
     TEN_TIMES,
+    VIEWS,
     Workload,
 )
 
@@ -34,6 +38,11 @@ PHOTO_BYTES = 110_000
 PHOTO_LABELS = 10
 LARGE_COUNT = 256
 MAX_SOURCES = 64  # They are all held decoded.
+FOLDER_WRITERS = {
+    MASKS: folder_data.write_masks,
+    BOXES: folder_data.write_boxes,
+    VIEWS: folder_data.write_classes,
+}
 
 
 def example(encoded: bytes, image_format: str, size: tuple[int, int], label: int) -> bytes:
@@ -168,6 +177,10 @@ def prepare(
         if once := next((one for one, ten in TEN_TIMES.items() if ten is workload), None):
             prepare(once, data_dir, photographs, games, prose)
             link_ten_times(once.files(data_dir), partial)
+        elif workload in FOLDER_WRITERS:
+            prepare(PHOTOS, data_dir, photographs, games)
+            images = tfrecord.LabelledImages(PHOTOS.files(data_dir))
+            FOLDER_WRITERS[workload]((images[i] for i in range(len(images))), partial)
         elif workload.format != "records":
             if workload is TABLE_PHOTOS:
                 prepare(PHOTOS, data_dir, photographs, games)

@@ -11,6 +11,8 @@ from settings import BENCH, BUILD, ROOT
 # What an environment file cannot say.
 VARIABLES = {"dali": {"CONDA_OVERRIDE_CUDA": "13.0"}}
 PIP = {
+    # The last release under the MIT licence.
+    "albumentations": ["albumentations==2.0.8", "opencv-python-headless==5.1.*"],
     "spdl": ["spdl==0.8.*"],
     "tables": [
         "datasets==5.2.*",

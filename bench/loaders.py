@@ -10,6 +10,7 @@ from settings import BENCH, CORES, PROGRAMS, Settings
 from trials import Command, Trial, run
 from workloads import (
     AUGMENTED,
+    IN_FOLDERS,
     LC0,
     PHOTOS,
     SMALL,
@@ -39,7 +40,7 @@ class Loader:
         return f"{workload.name}/{self.name}"
 
     def label(self, workload: Workload) -> str:
-        does_less = workload.recipe == "imagenet" and not self.antialiases
+        does_less = workload.recipe in ("imagenet", "detection", "dino") and not self.antialiases
         return f"{self.title}, no antialiasing" if does_less else self.title
 
     def trial(self, workload: Workload, settings: Settings) -> Trial:
@@ -88,7 +89,7 @@ PLAIN = (PHOTOS, SMALL, SMALL_GZ)
 STOKER = Loader(
     "stoker",
     "Stoker",
-    (*PLAIN, AUGMENTED, LC0, TABLE_PHOTOS, TOKENS, TOKEN_FILES),
+    (*PLAIN, AUGMENTED, *IN_FOLDERS, LC0, TABLE_PHOTOS, TOKENS, TOKEN_FILES),
     lambda w, s: s.stoker(w),
     kind="stoker",
 )
@@ -144,6 +145,18 @@ LOADERS = [
         "pytorch",
     ),
     Loader("dali", "DALI, CPU", (PHOTOS,), script("dali", "dali"), "dali"),
+    Loader(
+        "albumentations",
+        "Albumentations",
+        IN_FOLDERS,
+        script("albumentations", "albumentations_recipes"),
+        "albumentations",
+        antialiases=False,
+    ),
+    Loader("dali", "DALI, CPU", IN_FOLDERS, script("dali", "dali_recipes"), "dali"),
+    Loader(
+        "pytorch", "torchvision v2", IN_FOLDERS, script("pytorch", "torchvision_recipes"), "pytorch"
+    ),
     Loader("spdl", "SPDL", (PHOTOS,), script("spdl", "spdl"), "spdl"),
     Loader("libtorch", "libtorch DataLoader", (PHOTOS,), libtorch, "libtorch"),
     in_tables("datasets", "datasets", (TABLE_PHOTOS,), "datasets_photos"),

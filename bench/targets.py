@@ -10,8 +10,10 @@ from scenarios import BUDGET_BYTES, CONSUMER_SHARE, OUTPUTS, READ_DELAY_MS
 from trials import MissingError, Results, TrialError, rounded
 from workloads import (
     AUGMENTED,
+    BOXES,
     CPU_JOBS,
     GPU_JOBS,
+    MASKS,
     PACKED,
     PHOTO_COUNT,
     PHOTOS,
@@ -21,6 +23,7 @@ from workloads import (
     TEN_TIMES,
     TEXT,
     TOKENS,
+    VIEWS,
     Workload,
 )
 
@@ -197,6 +200,9 @@ def targets() -> Iterator[Target]:
     yield "Start on 100,000 chunks", under(2, "< 2 s"), start
     augmented = ratio(f"{AUGMENTED.name}/stoker", f"{AUGMENTED.name}/pytorch")
     yield "TrivialAugment and erasing / PyTorch", times(2), augmented
+    for workload, goal in (MASKS, 2.5), (BOXES, 2.5), (VIEWS, 3):
+        fastest = against_fastest(f"{workload.name}/stoker", workload=workload)
+        yield f"{workload.name} / fastest peer", times(goal), fastest
     yield "From Python / native, photos", times(0.95), ratio("photos/python", OURS)
     yield "From Python / native, small", times(0.8), ratio("small/python", "small/stoker")
     yield "Two cores / one, photos", times(1.85), ratio("photos/two-cores", "photos/one-core")

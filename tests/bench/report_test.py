@@ -47,6 +47,15 @@ class Verdicts(unittest.TestCase):
         self.assertEqual(found["photos / libjpeg-turbo"], (0.8, "yes"))
         self.assertEqual(found["Peak memory / leanest peer's"], (0.5, "yes"))
 
+    def test_a_recipe_is_held_against_the_fastest_of_its_own_peers(self):
+        rates = {"stoker": 560, "albumentations": 200, "dali": 100, "pytorch": 50}
+        results = photos()
+        for workload in "masks", "views":
+            results.runs |= {f"{workload}/{name}": figures(rate) for name, rate in rates.items()}
+        found = verdicts(results)
+        self.assertEqual(found["masks / fastest peer"], (2.8, "yes"))
+        self.assertEqual(found["views / fastest peer"], (2.8, "no"))
+
     def test_what_failed_is_shown_and_what_was_not_chosen_is_not(self):
         found = verdicts(photos())
         self.assertEqual(found["Cache in memory / fastest peer"], (None, "failed"))
