@@ -208,6 +208,8 @@ void BatchedTable::add_leaves(const arrow::DataType& declared, Leaf leaf, Field 
     if (column.dtype == DType::string) column.shape.push_back(Field::varies);
     if (is_text_type(type.id())) column.role = FieldRole::text;
     columns_.push_back(std::move(column));
+    const bool is_time = arrow::is_temporal(type.id()) || type.id() == Type::DURATION;
+    time_types_.push_back(is_time ? type.ToString() : "");
     leaves_.push_back(std::move(leaf));
   }
 }

@@ -19,6 +19,7 @@ namespace stoker::detail {
 class BatchedTable : public TableFile {
  public:
   const Schema& columns() const final { return columns_; }
+  const std::vector<std::string>& time_types() const final { return time_types_; }
   std::string metadata(const std::string& key) const final;
   void choose(std::vector<ChosenColumn> chosen) override { chosen_ = std::move(chosen); }
 
@@ -77,6 +78,7 @@ class BatchedTable : public TableFile {
   std::shared_ptr<InputFile> input_;
   std::shared_ptr<arrow::Schema> schema_;
   Schema columns_;
+  std::vector<std::string> time_types_;
   std::vector<Leaf> leaves_;
   std::vector<ChosenColumn> chosen_;
 

@@ -162,6 +162,8 @@ struct JsonValue::Collector {
       out->integers_.push_back(value.get_int64().value_unsafe());
     } else if (kind == DTypeKind::string && value.is_string()) {
       out->strings_.push_back(value.get_string().value_unsafe());
+    } else if (kind == DTypeKind::string && value.is_number()) {
+      out->strings_.push_back(out->printed_.emplace_back(simdjson::minify(value)));
     } else if (kind == DTypeKind::floating && value.is_number()) {
       out->floats_.push_back(value.get_double().value_unsafe());
     } else if (wants_whole && value.is_bool()) {
@@ -190,6 +192,7 @@ Value JsonValue::read(const JsonDocument& document, std::string_view path, const
   integers_.clear();
   floats_.clear();
   strings_.clear();
+  printed_.clear();
   Collector found{this, &wanted, kind_of(wanted.dtype)};
   found.visit(document.parsed_->root, path, 0);
   if (found.rank == 0 && !nulls_.empty()) return {};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -53,6 +54,7 @@ class JsonValue {
   std::vector<std::int64_t> integers_;
   std::vector<double> floats_;
   std::vector<std::string_view> strings_;
+  std::deque<std::string> printed_;
   CellValue value_;
 };
 

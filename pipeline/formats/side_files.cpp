@@ -32,10 +32,11 @@ bool is_clutter(std::string_view path) {
 
 bool is_side_file(const DataFile& file) {
   constexpr std::array extensions{
-      ".txt",  ".md",     ".json",  ".jsonl",  ".yaml",    ".yml",       ".csv",   ".tsv",
-      ".xml",  ".db",     ".ini",   ".pbtxt",  ".py",      ".sh",        ".ipynb", ".log",
-      ".pdf",  ".html",   ".index", ".idx",    ".tfindex", ".crc",       ".md5",   ".sha256",
-      ".text", ".ndjson", ".sha1",  ".sha512", ".md5sum",  ".sha256sum", ".lock",  ".metadata"};
+      ".txt",    ".md",        ".json",   ".jsonl",    ".yaml",   ".yml",  ".csv",
+      ".tsv",    ".xml",       ".db",     ".ini",      ".pbtxt",  ".py",   ".sh",
+      ".ipynb",  ".log",       ".pdf",    ".html",     ".index",  ".idx",  ".tfindex",
+      ".crc",    ".md5",       ".sha256", ".text",     ".ndjson", ".sha1", ".sha512",
+      ".md5sum", ".sha256sum", ".lock",   ".metadata", ".pkl"};
   const std::string_view name = file_name(file);
   // Hugging Face's `datasets` keeps the results of `map` beside the data, and labels beside images.
   if ((name.starts_with("cache-") && name.ends_with(".arrow")) || name == "metadata.parquet")

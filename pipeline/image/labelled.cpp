@@ -136,6 +136,7 @@ std::int64_t detail::checked_label(std::int64_t stored, const LabelledOptions& o
   message += classes == 0
                  ? "labels start at 0."
                  : fmt::format("{} classes have the labels 0 to {}.", classes, classes - 1);
+  if (stored == -1) message += " It stands for an image that has none, as where its cell is empty.";
   if (label == classes) message += " If the data counts from 1, set labels_offset=1.";
   throw DataError(message);
 }

@@ -11,8 +11,10 @@
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/io/patterns.h"
+#include "stoker/pipeline/layout/class_names.h"
 #include "stoker/pipeline/layout/finding.h"
 #include "stoker/pipeline/layout/label_tables/loaded_table.h"
+#include "stoker/pipeline/layout/relabelling.h"
 #include "stoker/pipeline/text/token_catalog.h"
 
 namespace stoker {
@@ -64,6 +66,28 @@ std::vector<std::string> names_of_labels(const Catalog& data, const std::stop_to
                           return true;
                         });
   return {names.begin(), names.end()};
+}
+
+// As Hugging Face's tables do, in each file.
+bool has_own_class_list(const Catalog& data) {
+  return data.info().is_table && !data.info().holds_out_files &&
+         data.info().has(FieldRole::label) && !data.info().class_names.empty() &&
+         data.layout().labels_files.empty();
+}
+
+std::shared_ptr<const Catalog> with_classes_of(const Catalog& training,
+                                               const std::shared_ptr<const Catalog>& data) {
+  const std::vector<std::string>& names = training.info().class_names;
+  if (names.empty() || names == data->info().class_names) return data;
+  detail::JoinedNames joined;
+  joined.add(names);
+  std::vector<std::int64_t> labels = joined.add(data->info().class_names);
+  if (joined.names().size() > names.size()) {
+    throw ConfigError(fmt::format("{} has the class '{}', which the training split lacks.",
+                                  data->name(), joined.names().back()));
+  }
+  return detail::relabelled(
+      data, {names, {std::move(labels)}, std::vector<std::uint32_t>(data->files().size())});
 }
 
 void check_all_apply(const OpenOptions& options, const Catalog& data) {
@@ -135,14 +159,16 @@ std::shared_ptr<const Catalog> open_data(std::span<const std::string> patterns,
     all.use = SplitUse::validation;
     if (auto other = open(all); has_known_labels(other->info())) data = std::move(other);
   }
+  const bool has_training =
+      std::ranges::any_of(data->layout().splits, [](const DataLayout::Split& split) {
+        return split.role == SplitRole::train && !split.is_read;
+      });
+  all.split = "train";
   if (has_unlisted_classes(data->info())) {
-    const bool has_training =
-        std::ranges::any_of(data->layout().splits, [](const DataLayout::Split& split) {
-          return split.role == SplitRole::train && !split.is_read;
-        });
-    all.split = "train";
     detail::CatalogAccess::name_classes(
         *data, names_of_labels(has_training ? *open(all) : *data, all.stop));
+  } else if (has_training && has_own_class_list(*data)) {
+    data = with_classes_of(*open(all), data);
   }
   check_all_apply(options, *data);
   const auto again = [own = std::vector(patterns.begin(), patterns.end())](

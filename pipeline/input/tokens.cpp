@@ -75,8 +75,8 @@ Dataset as_tokens(Dataset records, const InputOptions& options) {
 std::optional<std::uint64_t> known_rows(const InputOptions& options,
                                         const std::shared_ptr<const Catalog>& data) {
   const bool mixes_documents = data->has_parts() && options.weigh_by == WeighBy::documents;
-  if (options.tokens.packing != text::Packing::concat || options.validation_split > 0 ||
-      mixes_documents)
+  if (!packs_tokens(options) || options.tokens.packing != text::Packing::concat ||
+      options.validation_split > 0 || mixes_documents)
     return std::nullopt;
   std::uint64_t rows = 0;
   for (const std::shared_ptr<const Catalog>& source : leaves_of(data)) {

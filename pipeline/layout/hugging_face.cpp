@@ -29,6 +29,8 @@ struct Configuration {
   std::string name;
   bool is_default = false;
   std::vector<SplitGlobs> splits;
+  /// Whether each glob names one file that must be there.
+  bool is_whole = false;
 };
 
 bool is_file_at(const std::string& path) {
@@ -120,6 +122,26 @@ std::vector<Configuration> configurations_in_cache(std::string folder,
   return {cache};
 }
 
+// What `save_to_disk` wrote last. It leaves the files of an earlier call where they are.
+std::vector<Configuration> configurations_in_manifests(const std::string& folder) {
+  const auto list_in = [](const std::string& path, const char* key) {
+    const auto all = nlohmann::json::parse(is_file_at(path) ? read_text_file(path) : "", nullptr,
+                                           /*allow_exceptions=*/false);
+    return all.contains(key) && all[key].is_array() ? all[key] : nlohmann::json::array();
+  };
+  Configuration saved{.is_whole = true};
+  for (const nlohmann::json& name : list_in(folder + "/dataset_dict.json", "splits")) {
+    if (!name.is_string()) return {};
+    SplitGlobs& split = saved.splits.emplace_back(name.get<std::string>());
+    const std::string own = fmt::format("{}/{}/", folder, split.name);
+    for (const nlohmann::json& file : list_in(own + "state.json", "_data_files")) {
+      if (file.contains("filename") && file["filename"].is_string())
+        split.globs.push_back(escape_pattern(own + file["filename"].get<std::string>()));
+    }
+  }
+  return saved.splits.empty() ? std::vector<Configuration>() : std::vector{saved};
+}
+
 bool glob_matches(std::string glob, const std::string& path) {
   const bool is_deep = glob.find("**") != std::string::npos;
   for (std::size_t at = 0; (at = glob.find("**/")) != std::string::npos;) glob.replace(at, 3, "*");
@@ -170,6 +192,7 @@ std::optional<DeclaredSplit> declared_split(const std::string& pattern, const st
                                             const OpenOptions& options) {
   const std::string folder = named.ends_with('/') ? named.substr(0, named.size() - 1) : named;
   std::vector<Configuration> all = configurations_in_readme(folder);
+  if (all.empty()) all = configurations_in_manifests(folder);
   if (all.empty()) all = configurations_in_cache(folder, options.stop);
   if (all.empty()) return std::nullopt;
   std::vector<DataFile> files;
@@ -199,6 +222,11 @@ std::optional<DeclaredSplit> declared_split(const std::string& pattern, const st
   for (std::size_t i = 0; i < splits.size(); ++i) {
     if (!splits[i].is_read) continue;
     splits[i].files = chosen.splits[i].files.size();
+    if (chosen.is_whole && splits[i].files < chosen.splits[i].globs.size()) {
+      throw DataError({.file = folder},
+                      fmt::format("the split {} has only {} of its {} shards", splits[i].name,
+                                  splits[i].files, chosen.splits[i].globs.size()));
+    }
     std::ranges::move(chosen.splits[i].files, std::back_inserter(matches.files));
     std::ranges::move(chosen.splits[i].globs, std::back_inserter(matches.shares[0].globs));
   }

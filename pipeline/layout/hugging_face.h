@@ -19,9 +19,9 @@ struct DeclaredSplit {
   DataLayout layout;
 };
 
-/// Takes the split that the options ask for, where a README's `configs` or the cache's
-/// dataset_info.json say which tables are of which. Nothing if neither does. Throws ConfigError for
-/// several configurations with no default.
+/// Takes the split that the options ask for, where a README's `configs`, the manifests of
+/// `save_to_disk` or the cache's dataset_info.json say which tables are of which. Nothing if
+/// neither does. Throws ConfigError for several configurations with no default.
 std::optional<DeclaredSplit> declared_split(const std::string& pattern, const std::string& named,
                                             const OpenOptions& options);
 

@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include "stoker/pipeline/core/numbers.h"
+#include "stoker/pipeline/formats/field_names.h"
 #include "stoker/pipeline/io/text.h"
 
 namespace stoker::text::detail {
@@ -56,11 +57,22 @@ Field main_field(const DataInfo& data, const Options& options) {
   const bool as_text = options.tokenizer != nullptr;
   if (!options.text_field.empty()) return field_named(data, options.text_field, as_text);
   const Field* text = first_named(data.fields, text_names, holds_text);
+  if (const Field* completion = first_named(data.fields, {"completion"}, holds_text);
+      completion != nullptr && first_named(data.fields, {"prompt"}, holds_text) != nullptr) {
+    text = completion;
+  }
   const Field* ids = first_named(data.fields, id_names, holds_ids);
   if (text != nullptr && (as_text || ids == nullptr)) return *text;
   if (ids != nullptr) return *ids;
   std::vector<std::string> names;
   for (const Field& field : data.fields) {
+    if (field.name.starts_with("messages.") || field.name.starts_with("conversations.")) {
+      throw ConfigError(
+          "the records are chats. Apply the tokenizer's chat template first, and store its text, "
+          "or "
+          "its input_ids and assistant_masks. --text_field takes another field.");
+    }
+    if (as_text && stoker::detail::has_metadata_name(field.name)) continue;
     if (as_text ? holds_text(field) && field.name != options.prompt_field : holds_ids(field))
       names.push_back(field.name);
   }

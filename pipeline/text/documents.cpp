@@ -71,7 +71,22 @@ class Tokenizing {
     out.add(context.identity(), std::move(record));
   }
 
+  void save(stoker::detail::StateWriter& state) const {
+    state.section("tokenize");
+    write_or_check(state);
+  }
+  void restore(stoker::detail::StateReader& state) const {
+    state.section("tokenize");
+    write_or_check(state);
+  }
+
  private:
+  template <class State>
+  void write_or_check(State& state) const {
+    state.setting("tokenizer", options_.tokenizer ? options_.tokenizer->traits().fingerprint : 0);
+    state.setting("eos_token", eos_words(options_));
+  }
+
   struct Source {
     const DataInfo* info = nullptr;
     DocumentFields fields;

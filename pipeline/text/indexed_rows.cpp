@@ -38,7 +38,7 @@ class RowCuts {
   // What decides the cuts, beside the files.
   std::string settings() const {
     return fmt::format(":sequence_length={},{}{}", length(), to_string(data_->dtype()),
-                       extra_ > 0 ? ",eos_token" : "");
+                       eos_ ? fmt::format(",eos_token={}", *eos_) : "");
   }
 
   std::uint32_t file_of(std::uint64_t row) const {

@@ -108,8 +108,12 @@ class MegatronWriter::Files {
   bool is_wide_ = false;
 };
 
-MegatronWriter::MegatronWriter(const std::filesystem::path& prefix)
-    : files_(std::make_unique<Files>(prefix.string())) {}
+MegatronWriter::MegatronWriter(const std::filesystem::path& prefix) {
+  if (prefix.native().find("://") != std::string::npos)
+    throw ConfigError("tokens are written only to files of this machine. Upload those afterwards.");
+  files_ = std::make_unique<Files>(prefix.string());
+}
+
 MegatronWriter::~MegatronWriter() = default;
 
 void MegatronWriter::add(std::span<const Token> document) {

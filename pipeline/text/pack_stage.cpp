@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/text/tokens.h"
 #include "stoker/runtime/stages/empty_output_guard.h"
 
 namespace stoker::text::detail {
@@ -56,6 +57,7 @@ class PackStage final : public stoker::detail::Producer<Record> {
         input_(&input),
         length_(options.sequence_length),
         packing_(options.packing),
+        eos_(eos_words(options)),
         form_(std::move(form)),
         has_epochs_(has_epochs),
         points_(1),
@@ -155,6 +157,7 @@ class PackStage final : public stoker::detail::Producer<Record> {
   void write_or_check(State& state) const {
     state.setting("sequence_length", length_);
     state.setting("packing", packing_ == Packing::concat ? "concat" : "first_fit");
+    state.setting("eos_token", eos_);
   }
 
   void take(Element<Record>& element, Work& work) {
@@ -227,6 +230,7 @@ class PackStage final : public stoker::detail::Producer<Record> {
   stoker::detail::StageQueue<Record>* input_;
   std::uint64_t length_;
   Packing packing_;
+  std::string eos_;
   DocumentForm form_;
   bool has_epochs_;
   bool replayable_ = true;

@@ -1,6 +1,7 @@
 #include "stoker/pipeline/text/token_catalog.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -139,6 +140,25 @@ class SeparatedCatalog final : public stoker::detail::ShardCatalog {
   Token eos_;
 };
 
+// By its first `documents`.
+bool mostly_lack_end(const TokenFile& file, Token eos, std::uint64_t documents) {
+  const DocumentIndex index({&file, 1}, SIZE_MAX);
+  const Buffer stored(size_of(file.dtype));
+  int surplus = 0;
+  stoker::detail::in_file(file.file, [&] {
+    for (std::uint64_t record = 0; record < std::min(file.records, documents); ++record) {
+      const DocumentIndex::Block block = index.block_of(0, record, {});
+      const auto bounds = block.starts.subspan(record - block.first);
+      if (bounds[0] == bounds[1]) continue;
+      Token last = 0;
+      index.read(0, file.byte_of(bounds[1] - 1), stored.span(), {});
+      widen(file.dtype, stored.span(), {&last, 1});
+      surplus += last != eos ? 1 : -1;
+    }
+  });
+  return surplus >= 0;
+}
+
 std::shared_ptr<const Catalog> open_tokens(std::vector<DataFile> files,
                                            const OpenOptions& options) {
   return std::make_shared<TokenCatalog>(files, options);
@@ -179,24 +199,17 @@ TokenCatalog::TokenCatalog(std::span<const DataFile> files, const OpenOptions& o
 }
 
 bool TokenCatalog::lacks_end_token(Token eos) const {
-  constexpr std::uint64_t looked_at = 16;
-  const auto first =
-      std::ranges::find_if(token_files_, [](const TokenFile& file) { return file.tokens > 0; });
-  if (!has_documents() || first == token_files_.end()) return false;
-  const DocumentIndex index({&*first, 1}, SIZE_MAX);
-  const Buffer stored(size_of(dtype()));
-  return stoker::detail::in_file(first->file, [&] {
-    for (std::uint64_t record = 0; record < std::min(first->records, looked_at); ++record) {
-      const DocumentIndex::Block block = index.block_of(0, record, {});
-      const auto bounds = block.starts.subspan(record - block.first);
-      if (bounds[0] == bounds[1]) continue;
-      Token last = 0;
-      index.read(0, first->byte_of(bounds[1] - 1), stored.span(), {});
-      widen(dtype(), stored.span(), {&last, 1});
-      if (last != eos) return true;
-    }
-    return false;
-  });
+  std::array<const TokenFile*, 2> examples{};  // With it, and without.
+  for (const TokenFile& file : token_files_) {
+    if (!file.has_documents || file.tokens == 0) continue;
+    const std::uint64_t documents = examples[0] == examples[1] ? 16 : 3;
+    examples[mostly_lack_end(file, eos, documents) ? 1 : 0] = &file;
+  }
+  if (examples[0] == nullptr || examples[1] == nullptr) return examples[1] != nullptr;
+  throw ConfigError(fmt::format(
+      "the documents of {} end with the eos_token, and those of {} do not. To mix them, give each "
+      "its own --data, and --data_weights.",
+      examples[0]->file.path, examples[1]->file.path));
 }
 
 Records TokenCatalog::read(const ReadPlan& plan) const {

@@ -26,7 +26,7 @@ class TokenCatalog final : public Catalog {
   const Limits& limits() const noexcept { return limits_; }
 
   /// Whether its documents are to be given that token at their ends. Their lengths must be known
-  /// without reading them, so the first few decide for all.
+  /// without reading them, so the first few decide for all. Throws ConfigError if the files differ.
   bool lacks_end_token(Token eos) const;
 
   bool can_permute() const override { return true; }

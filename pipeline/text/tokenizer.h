@@ -27,6 +27,8 @@ class Tokenizer {
     /// How many calls of `encode` may run at once, and whether they may wait.
     std::size_t concurrency = automatic;
     Execution execution = Execution::compute;
+    /// Tells it from other tokenizers, so that a state that was saved with another is refused.
+    std::uint64_t fingerprint = 0;
   };
 
   virtual ~Tokenizer() = default;

@@ -138,6 +138,11 @@ std::optional<Token> eos_of(const Options& options) {
   return static_cast<Token>(*options.eos_token);
 }
 
+std::string eos_words(const Options& options) {
+  const std::optional<Token> eos = eos_of(options);
+  return eos ? std::to_string(*eos) : "none";
+}
+
 std::shared_ptr<const Catalog> derived_catalog(const Catalog& stored, DataInfo info) {
   auto derived = std::make_shared<DerivedCatalog>(stored, std::move(info));
   stoker::detail::CatalogAccess::inherit(*derived, stored);

@@ -31,6 +31,9 @@ void widen(DType dtype, std::span<const std::byte> stored, std::span<Token> out)
 /// The token that ends each document, if any does. Throws ConfigError for one that can be none.
 std::optional<Token> eos_of(const Options& options);
 
+/// That token or "none", for a state.
+std::string eos_words(const Options& options);
+
 /// Describes records that were made of another catalog's, and can be read only in their own flow.
 std::shared_ptr<const Catalog> derived_catalog(const Catalog& stored, DataInfo info);
 

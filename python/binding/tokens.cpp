@@ -44,12 +44,13 @@ class PythonTokenizer final : public text::Tokenizer {
 };
 
 void make_tokenizer(ServedTokenizer* self, std::vector<Token> before, std::vector<Token> after,
-                    std::optional<Token> eos_token, std::size_t concurrency) {
+                    std::optional<Token> eos_token, std::size_t concurrency,
+                    std::uint64_t fingerprint) {
   const auto channel = std::make_shared<Channel>();
   new (self) ServedTokenizer{
       std::make_shared<PythonTokenizer>(
           channel, text::Tokenizer::Traits{std::move(before), std::move(after), eos_token,
-                                           concurrency, Execution::blocking}),
+                                           concurrency, Execution::blocking, fingerprint}),
       channel};
 }
 
@@ -92,7 +93,7 @@ std::vector<Token> tokens_from_python(nb::handle ids) {
 
 void bind_tokens(nb::module_& module) {
   nb::class_<ServedTokenizer>(module, "Tokenizer")
-      .def("__init__", make_tokenizer, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("__init__", make_tokenizer, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("channel", [](const ServedTokenizer& served) { return served.channel; });
   module.def("tokenize", add_verb<text::tokenize>, nb::arg(), nb::arg(), nb::arg().none());
   module.def("pack", add_verb<text::pack>, nb::arg(), nb::arg(), nb::arg().none());

@@ -89,7 +89,13 @@ class Channel:
 @final
 class Tokenizer:
     def __init__(
-        self, before: list[int], after: list[int], eos_token: int | None, concurrency: int, /
+        self,
+        before: list[int],
+        after: list[int],
+        eos_token: int | None,
+        concurrency: int,
+        fingerprint: int,
+        /,
     ) -> None: ...
     def channel(self) -> Channel: ...
 

@@ -6,6 +6,7 @@ import functools
 import sys
 import threading
 import weakref
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,6 +18,8 @@ from stoker._errors import ConfigError, add_note
 from stoker._stages import serve
 
 Encode = Callable[[list[str]], list[Any]]
+# Saved states depend on it.
+_PROBE = "The 12,345 QUICK brown foxes weren't  jumping;\n\tdef naïve(x): return 数据"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +31,21 @@ class Encoder:
     before: list[int] = field(default_factory=list)
     after: list[int] = field(default_factory=list)
     eos_token: int | None = None
+    vocabulary_size: int = 0
+
+    @functools.cached_property
+    def fingerprint(self) -> int:
+        """Of what it makes of one text, and of its size where that is known."""
+        probe: list[int] = []
+        with contextlib.suppress(Exception):  # A function may know only its own corpus's words.
+            probe = [int(token) for token in self.encode([_PROBE])[0]]
+        return zlib.crc32(repr((probe, self.before, self.after, self.vocabulary_size)).encode())
 
     def native(self) -> _core.Tokenizer:
         """It needs `concurrency` threads to `serve` its channel, which closes with its last user."""
-        return _core.Tokenizer(self.before, self.after, self.eos_token, self.concurrency)
+        return _core.Tokenizer(
+            self.before, self.after, self.eos_token, self.concurrency, self.fingerprint
+        )
 
     def work(self, job: _core.Job) -> None:
         try:
@@ -77,6 +91,7 @@ def _of_tokenizers(tokenizer: Any) -> Encoder:
         plain.no_padding()
         batch = functools.partial(plain.encode_batch_fast, add_special_tokens=False)
         encoder = Encoder(lambda texts: [one.ids for one in batch(texts)], 2)
+        encoder = replace(encoder, vocabulary_size=plain.get_vocab_size())
         return _with_special_tokens(encoder, lambda text: plain.encode(text).ids)
     compiled = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     whole = functools.partial(compiled.encode_batch, padding=None, truncation=None)
@@ -86,6 +101,7 @@ def _of_tokenizers(tokenizer: Any) -> Encoder:
 
     is_serial = sys.modules["tokenizers"].get_max_threads() == 1
     encoder = Encoder(encode, _core.usable_cores() + 1 if is_serial else 2)
+    encoder = replace(encoder, vocabulary_size=compiled.get_vocab_size())
     return _with_special_tokens(encoder, lambda text: whole([text])[0].ids)
 
 
@@ -107,6 +123,7 @@ def _of_tiktoken(encoding: Any) -> Encoder:
         lambda texts: [one(text).astype(np.int64) for text in texts],
         _core.usable_cores(),
         eos_token=encoding.eot_token if has_end else None,
+        vocabulary_size=encoding.n_vocab,
     )
 
 
@@ -128,8 +145,12 @@ def _of_function(function: Callable[[list[str]], Any]) -> Encoder:
     def encode(texts: list[str]) -> list[Any]:
         try:
             lists = function(texts)
-            lists = lists["input_ids"] if isinstance(lists, Mapping) else lists
-            return [as_ids(tokens) for tokens in lists]
+            if not isinstance(lists, Mapping):
+                return [as_ids(tokens) for tokens in lists]
+            if "attention_mask" not in lists:
+                return [as_ids(tokens) for tokens in lists["input_ids"]]
+            pairs = zip(lists["input_ids"], lists["attention_mask"], strict=True)
+            return [as_ids(np.asarray(ids)[np.asarray(is_real, bool)]) for ids, is_real in pairs]
         except (TypeError, AttributeError, ConfigError) as error:
             add_note(
                 error, "A tokenizer is given a list of texts, and returns a list of ids for each."

@@ -5,6 +5,7 @@ import json
 import shutil
 import signal
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +47,7 @@ def running(local, tmp_path_factory):
     try:
         files = (path for path in local.glob("**/*") if path.is_file())
         server.put({f"bucket/{path.relative_to(local)}": path for path in files})
+        time.sleep(2)  # Newer objects are not cached.
         yield server
     finally:
         server.kill()

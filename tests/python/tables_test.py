@@ -58,6 +58,30 @@ def test_save_to_disk_gives_splits_images_and_class_names(splits, tmp_path):
     check_pictures(tmp_path / "validation", [2, 0])
 
 
+def test_what_an_earlier_save_left_is_not_read(splits, tmp_path):
+    datasets.DatasetDict(train=splits["train"], test=splits["train"]).save_to_disk(tmp_path)
+    later = datasets.DatasetDict(train=splits["train"], validation=splits["validation"])
+    later.save_to_disk(tmp_path, num_shards={"train": 2, "validation": 1})
+    check_pictures(tmp_path, [0, 1, 2, 1])
+    check_pictures(tmp_path, [2, 0], is_training=False)
+
+
+def test_held_out_split_has_the_training_splits_labels(splits, tmp_path):
+    splits["train"].to_parquet(tmp_path / "train.parquet")
+    other = splits["validation"].cast_column("label", datasets.ClassLabel(names=NAMES[::-1]))
+    other.to_parquet(tmp_path / "test.parquet")
+    assert labels(stoker.Loader(tmp_path, split="test")) == [0, 2]
+
+
+def test_times_of_another_unit_are_refused(tmp_path):
+    for name, unit in (("a", "ms"), ("b", "ns")):
+        pq.write_table(
+            pa.table({"t": pa.array([1], pa.timestamp(unit))}), tmp_path / f"{name}.parquet"
+        )
+    with pytest.raises(stoker.DataError, match=r"timestamp\[ns\].*timestamp\[ms\]"):
+        list(stoker.Loader(tmp_path, is_training=False))
+
+
 def test_hubs_cache_is_read_at_its_snapshot_by_the_splits_of_its_readme(splits, tmp_path):
     snapshot = tmp_path / "snapshots" / "0a1b"
     for folder in (tmp_path / "blobs", tmp_path / "refs", snapshot / "data"):

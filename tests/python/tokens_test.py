@@ -100,7 +100,7 @@ def test_function_is_called_on_many_texts_and_may_return_arrays(tmp_path):
         return {"input_ids": np.array([list(text.encode()) for text in texts], np.int32)}
 
     assert tokens_of(in_order(tmp_path, tokenizer=tokenizer)) == [97, 98] * 5000
-    assert sum(sizes) == 5000 and max(sizes) > 1
+    assert sum(sizes[1:]) == 5000 and max(sizes) > 1
 
 
 def test_tokenizers_exception_arrives_whole_with_its_record(corpus):
@@ -115,6 +115,38 @@ def test_tokenizers_exception_arrives_whole_with_its_record(corpus):
     with pytest.raises(AttributeError) as caught:
         list(in_order(corpus, tokenizer=lambda text: text.encode()))
     assert "a list of texts" in caught.value.__notes__[0]
+
+
+def test_padding_of_a_functions_result_is_dropped(tmp_path):
+    (tmp_path / "a.txt").write_text("a\n")
+    padded = {"input_ids": [[5, 6, 9]], "attention_mask": [[1, 1, 0]]}
+    assert tokens_of(in_order(tmp_path, tokenizer=lambda _: padded)) == [5, 6]
+
+
+@pytest.mark.parametrize(
+    "other", [{"eos_token": 3}, {"tokenizer": lambda texts: as_bytes(map(str.upper, texts))}]
+)
+def test_state_of_another_tokenizer_is_refused(corpus, other):
+    options = {"tokenizer": as_bytes, "eos_token": 1}
+    batches = iter(first := in_order(corpus, **options))
+    next(batches), next(batches)
+    second = in_order(corpus, **options | other)
+    with pytest.raises(stoker.StateMismatch, match=next(iter(other))):
+        second.load_state_dict(first.state_dict())
+        list(second)
+
+
+def test_documents_of_a_token_file_need_no_sequence_length(tmp_path):
+    stoker.write_tokens([[5, 6], [7]], tmp_path / "a")
+    (batch,) = stoker.Loader(tmp_path / "a", is_training=False)
+    assert batch["input_ids"].tolist() == [[5, 6], [7, 0]]
+
+
+def test_data_loader_batches_packed_rows(corpus):
+    rows = stoker.read(corpus, interleave=1).pack(32, tokenizer=as_bytes)
+    batches = list(stoker.torch.DataLoader(rows, 4))
+    assert batches[0]["labels"].shape == (4, 32)
+    assert bytes(tokens_of(batches)) == "".join(TEXTS).encode()
 
 
 def test_threads_end_with_the_loop(corpus):

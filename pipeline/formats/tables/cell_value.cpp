@@ -66,7 +66,8 @@ void throw_other_type(const Field& wanted, std::string_view value, DType found) 
 std::string why_null(const Field& field) {
   return fmt::format(
       "'{0}' is null or missing. --features can give it a default, as in '{0}:{1}{2}'.", field.name,
-      to_string(field.dtype),
+      field.dtype == DType::string && field.role != FieldRole::text ? "bytes"
+                                                                    : to_string(field.dtype),
       field.dtype == DType::string ? "="
       : field.is_ragged()          ? "[?]=[]"
                                    : "=0");

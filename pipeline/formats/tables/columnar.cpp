@@ -26,6 +26,7 @@ class ColumnarCatalog final : public TableCatalog {
         is_parquet_(format == parquet_name),
         arrow_(&arrow_module(is_parquet_ ? "Parquet" : "Arrow's files")) {
     const std::unique_ptr<TableFile> first = first_sound_file(options.stop);
+    time_types_ = first->time_types();
     description_ = first->metadata(features_key);
     HuggingFaceFeatures features =
         hugging_face_features(description_.empty() ? description_beside() : description_);
@@ -48,11 +49,13 @@ class ColumnarCatalog final : public TableCatalog {
 
  private:
   RowGroupSource source(TableReading& reading) const {
-    return {this, &limits(), &reading, [this](const DataFile& file, const std::stop_token& stop) {
+    return {this, &limits(), &reading,
+            [this](const DataFile& file, const std::stop_token& stop) {
               std::unique_ptr<TableFile> table = open(file, stop);
               check_classes(*table);
               return table;
-            }};
+            },
+            time_types_};
   }
 
   std::unique_ptr<TableFile> open(const DataFile& file, const std::stop_token& stop) const {
@@ -137,6 +140,7 @@ class ColumnarCatalog final : public TableCatalog {
   const ArrowModule* arrow_;
   std::string description_;
   std::vector<std::string> class_names_;
+  std::vector<std::string> time_types_;
 };
 
 }  // namespace

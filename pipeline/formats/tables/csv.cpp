@@ -130,7 +130,7 @@ class CsvReader final : public Reader<Record> {
       const std::string_view text = text_->peek(count);
       block_ = arrow_module("CSV").split_csv(text, layout_.dialect, layout_.names.size(),
                                              most_block_rows);
-      if (block_.size() > 0) return true;
+      if (block_.size() > 0) return keep_before_stray_quote(text);
       if (text_->is_last() && text.find_first_not_of("\r\n") == std::string_view::npos)
         return false;
       if (text_->is_last()) throw DataError("a quote in this row is never closed");
@@ -142,6 +142,17 @@ class CsvReader final : public Reader<Record> {
             longest));
       }
     }
+  }
+
+  bool keep_before_stray_quote(std::string_view text) {
+    const std::size_t stray = find_stray_quote(text.substr(0, block_.consumed), layout_.dialect);
+    if (stray == std::string_view::npos) return true;
+    block_ = arrow_module("CSV").split_csv(text.substr(0, stray), layout_.dialect,
+                                           layout_.names.size(), most_block_rows);
+    if (block_.size() > 0) return true;
+    throw DataError(
+        "a quote in this row runs on into later rows. A cell with a quote in it must be quoted "
+        "as a whole, with its own quotes doubled.");
   }
 
   // Moves past a row. Returns it if it has the wrong number of cells.
@@ -167,7 +178,10 @@ class CsvReader final : public Reader<Record> {
     }
     const auto cells =
         std::span(block_.cells).subspan((row_ - 1 - misfits_) * block_.columns, block_.columns);
-    if (std::ranges::all_of(cells, [](std::string_view cell) { return trim(cell).empty(); }))
+    // In a table of one column, pandas writes a null as two quotes.
+    const bool is_null = cells.size() == 1 && cells[0].empty();
+    if (!is_null &&
+        std::ranges::all_of(cells, [](std::string_view cell) { return trim(cell).empty(); }))
       return;
     builder_.clear();
     for (const ChosenColumn& one : chosen_) {

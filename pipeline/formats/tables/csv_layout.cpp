@@ -132,6 +132,18 @@ Likeness likeness_of(std::span<const SampleRow> rows) {
   return found;
 }
 
+// Whether one of the first row's cells is a usual value of its column.
+bool recurs(std::span<const SampleRow> rows) {
+  const std::vector<std::string>& first = rows[0].cells;
+  for (std::size_t i = 0; i < first.size(); ++i) {
+    const auto has_it = [&](const SampleRow& row) {
+      return row.cells.size() == first.size() && row.cells != first && row.cells[i] == first[i];
+    };
+    if (!first[i].empty() && std::ranges::count_if(rows, has_it) > 1) return true;
+  }
+  return false;
+}
+
 // As pandas names the columns of an array.
 bool counts_from_zero(const SampleRow& row) {
   std::int64_t next = 0;
@@ -163,7 +175,8 @@ std::size_t find_header(const Candidate& table) {
     }
   }
   const Likeness own = likeness_of(rows.subspan(at));
-  if (own.numbers > 0 && own.words == 0 && !counts_from_zero(rows[at])) {
+  if (own.words == 0 && (own.numbers > 0 || recurs(rows.subspan(at))) &&
+      !counts_from_zero(rows[at])) {
     throw DataError(fmt::format(
         "it seems to have no header, since the row {} is like those below it. --nocsv_header names "
         "the columns column_0, column_1 and so on, and --csv_header takes the first row for their "
@@ -200,9 +213,10 @@ class ColumnType {
       has_integers_ = true;
     } else if (!is_code && float_in_text(text, has_decimal_comma)) {
       has_floats_ = true;
-      const std::size_t comma = text.find(',');
-      if (comma == std::string_view::npos) return;
-      (text.size() - comma == 4 && text[0] != '0' ? may_group_ : has_sure_comma_) = true;
+      const std::size_t mark = text.find_first_of(",.");
+      if (mark == std::string_view::npos) return;
+      Marks& marks = text[mark] == ',' ? commas_ : points_;
+      (text.size() - mark == 4 && text[0] != '0' ? marks.may_group : marks.are_decimal) = true;
     } else {
       (bool_in_text(text) ? has_bools_ : is_string_) = true;
     }
@@ -210,23 +224,34 @@ class ColumnType {
 
   bool has_text() const noexcept { return has_text_; }
 
-  // 1,234 may be a thousand and more, unless another value shows what the comma is.
-  DType dtype() const noexcept {
+  bool has_decimal_commas() const noexcept { return !is_string_ && commas_.are_decimal; }
+
+  // 1,234 may be a thousand and more, unless another value shows what the comma is. So may 1.234,
+  // where other numbers have decimal commas.
+  DType dtype(bool is_beside_decimal_commas) const noexcept {
     const bool has_numbers = has_integers_ || has_floats_;
-    if (is_string_ || has_bools_ == has_numbers || (may_group_ && !has_sure_comma_))
-      return DType::string;
+    const bool is_unclear =
+        commas_.are_unclear() || (is_beside_decimal_commas && points_.are_unclear());
+    if (is_string_ || has_bools_ == has_numbers || is_unclear) return DType::string;
     if (has_bools_) return DType::boolean;
     return has_floats_ ? DType::float64 : DType::int64;
   }
 
  private:
+  struct Marks {
+    bool are_unclear() const noexcept { return may_group && !are_decimal; }
+
+    bool may_group = false;
+    bool are_decimal = false;
+  };
+
   bool has_text_ = false;
   bool is_string_ = false;
   bool has_integers_ = false;
   bool has_floats_ = false;
   bool has_bools_ = false;
-  bool may_group_ = false;
-  bool has_sure_comma_ = false;
+  Marks commas_;
+  Marks points_;
 };
 
 }  // namespace
@@ -235,6 +260,25 @@ bool is_blank_row(std::string_view text, const CsvDialect& dialect) {
   return std::ranges::all_of(text, [&](char letter) {
     return letter == dialect.delimiter || letter == ' ' || letter == '\t' || letter == '\x1a';
   });
+}
+
+std::size_t find_stray_quote(std::string_view rows, const CsvDialect& dialect) {
+  constexpr std::size_t none = std::string_view::npos;
+  const auto is_border = [&](char letter) {
+    return letter == dialect.delimiter || letter == '\n' || letter == '\r';
+  };
+  for (std::size_t at = 0; dialect.has_quotes && (at = rows.find('"', at)) != none; ++at) {
+    if (at > 0 && !is_border(rows[at - 1])) continue;
+    const std::size_t opening = at;
+    do {
+      at = rows.find('"', at + 1);
+      if (at == none || ++at == rows.size()) return none;
+    } while (rows[at] == '"');
+    if (!is_border(rows[at]) && rows[at] != ' ' &&
+        rows.substr(opening, at - opening).find('\n') != none)
+      return opening;
+  }
+  return none;
 }
 
 CsvLayout find_csv_layout(std::string_view sample, bool is_tsv, const TableOptions& options) {
@@ -289,11 +333,12 @@ Schema csv_columns(std::string_view sample, const CsvLayout& layout) {
       types[i % count].add(rows.cells[i], layout.may_have_decimal_commas());
     sample.remove_prefix(rows.consumed);
   }
+  const bool has_commas = std::ranges::any_of(types, &ColumnType::has_decimal_commas);
   Schema columns;
   for (std::size_t i = 0; i < count; ++i) {
     const bool exists = types[i].has_text() || !layout.names[i].empty();
     Field& column =
-        columns.emplace_back(exists ? csv_column_name(layout, i) : "", types[i].dtype());
+        columns.emplace_back(exists ? csv_column_name(layout, i) : "", types[i].dtype(has_commas));
     if (column.dtype != DType::string) continue;
     column.shape = {Field::varies};
     column.role = FieldRole::text;

@@ -33,6 +33,10 @@ Schema csv_columns(std::string_view sample, const CsvLayout& layout);
 /// The names that `csv_columns` gives, where no value is looked at.
 std::string csv_column_name(const CsvLayout& layout, std::size_t column);
 
+/// Where a quote opens that runs over a line end and closes in the middle of a cell, and so has
+/// swallowed other rows. It is `npos` if none does.
+std::size_t find_stray_quote(std::string_view rows, const CsvDialect& dialect);
+
 /// Whether a row has nothing but delimiters and spaces, as spreadsheets leave them.
 bool is_blank_row(std::string_view text, const CsvDialect& dialect);
 

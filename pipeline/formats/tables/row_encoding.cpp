@@ -105,7 +105,8 @@ class TableRows final : public RecordParser {
     return fmt::format(
         "each image needs one class here, and the table gives it {}. The loaders take those, as "
         "{}. "
-        "--label_field can name another column.",
+        "--label_field can name another column, and --label_separator=none takes a cell as one "
+        "class.",
         label->shape.empty() ? "a number with a fraction" : "several labels", to_string(*label));
   }
 

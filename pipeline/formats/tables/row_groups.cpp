@@ -27,6 +27,7 @@ class FileRows {
     std::vector<ChosenColumn> chosen = source.reading->choose(info, table_->columns());
     has_columns_ = !chosen.empty();
     for (const ChosenColumn& one : chosen) {
+      check_keeps_meaning(one);
       const std::string path = info.fields[one.column].name + ".path";
       if (std::ranges::count(info.minor_fields, path) > 0)
         named_files_.push_back({one.column, index_of(info.fields, path)});
@@ -67,6 +68,22 @@ class FileRows {
     std::uint32_t bytes = 0;
     std::size_t path = 0;
   };
+
+  // Numbers are converted to the first file's type, which must not round them or change their unit.
+  void check_keeps_meaning(const ChosenColumn& one) const {
+    const Field& first = source_->data->info().fields[one.column];
+    const DType own = table_->columns()[one.own].dtype;
+    const std::string& first_time = source_->time_types[one.column];
+    const std::string& own_time = table_->time_types()[one.own];
+    const bool rounds = source_->reading->takes_all && first.dtype == DType::float32 &&
+                        size_of(own) > 4 && kind_of(own) != DTypeKind::floating;
+    if (!rounds && (first_time == own_time || first_time.empty() || own_time.empty())) return;
+    throw DataError(fmt::format(
+        "its column '{}' is {}, and the first file's is {}. Store them alike, or choose the "
+        "columns with --features.",
+        first.name, rounds ? to_string(own) : own_time,
+        rounds ? to_string(first.dtype) : first_time));
+  }
 
   // A table from elsewhere must not make this machine read its own files, or fetch any.
   Buffer with_file(const Buffer& row, std::uint32_t column, std::string_view name) {

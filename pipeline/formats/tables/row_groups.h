@@ -20,6 +20,8 @@ struct RowGroupSource {
   const Limits* limits = nullptr;
   TableReading* reading = nullptr;
   std::function<std::unique_ptr<TableFile>(const DataFile&, const std::stop_token&)> open;
+  /// The first file's `TableFile::time_types`.
+  std::span<const std::string> time_types;
 };
 
 /// A damaged row group makes bad records of its rows from there on, and the next group follows.

@@ -28,6 +28,8 @@ class TableFile {
   /// Where a struct is a file, as `bytes` and `path`, the bytes have the struct's own name. Strings
   /// have the role of text, and bytes have none.
   virtual const Schema& columns() const = 0;
+  /// For each column of dates or times, its type with its unit. It is empty for the others.
+  virtual const std::vector<std::string>& time_types() const = 0;
   /// Empty if the schema has no such key.
   virtual std::string metadata(const std::string& key) const = 0;
 

@@ -1,6 +1,7 @@
 #include "stoker/pipeline/io/remote/buckets.h"
 
 #include <algorithm>
+#include <chrono>
 #include <map>
 #include <set>
 #include <utility>
@@ -79,13 +80,21 @@ class ObjectStream final : public ReadStream {
   std::optional<BackgroundCall<Buffer>> pending_;
 };
 
+// An object's own headers give its time in whole seconds. So one that was just written could be
+// written again unnoticed, and has no version yet.
+std::string version_of(const Entry& entry) {
+  using namespace std::chrono;
+  const auto written = duration_cast<seconds>(nanoseconds(entry.modified));
+  if (system_clock::now().time_since_epoch() < written + seconds(2)) return "";
+  return fmt::format("{}-{}", entry.size, written.count());
+}
+
 class StoredObject final : public RemoteFile {
  public:
   StoredObject(Bucket bucket, Entry entry, const std::string& name)
       : RemoteFile({.size = entry.size,
                     .has_ranges = true,
-                    // A listing gives a finer time than one object's headers do.
-                    .version = fmt::format("{}-{}", entry.size, entry.modified / 1'000'000'000),
+                    .version = version_of(entry),
                     .shown_name = name}),
         bucket_(std::move(bucket)),
         entry_(std::move(entry)) {}

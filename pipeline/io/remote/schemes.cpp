@@ -98,7 +98,12 @@ std::optional<std::vector<std::string>> Schemes::search(const std::string& name,
     return !file.starts_with(pattern + "/") &&
            fnmatch(pattern.c_str(), file.c_str(), FNM_PATHNAME | FNM_LEADING_DIR) != 0;
   });
-  if (all->empty()) throw ConfigError(fmt::format("no file matches '{}'", without_secrets(name)));
+  if (all->empty()) {
+    // In a bucket's name a ? is a wildcard, and no query.
+    const bool is_bucket = std::ranges::count(bucket_schemes, serving(name)->scheme()) > 0;
+    throw ConfigError(
+        fmt::format("no file matches '{}'", is_bucket ? name : without_secrets(name)));
+  }
   std::ranges::sort(*all);
   return all;
 }

@@ -76,25 +76,30 @@ std::vector<std::size_t> ImageIndex::find(std::string name, const DataFile& tabl
   return best;
 }
 
-// Labels from 0 to 9 name the images 0.jpg to 9.jpg too, so it counts the different ones.
-std::optional<std::size_t> ImageIndex::column_of_names(const LoadedTable& table) const {
+// Labels from 0 to 9 name the images 0.jpg to 9.jpg too, and so does a column that numbers the
+// rows.
+std::optional<std::size_t> ImageIndex::column_of_names(const LoadedTable& table,
+                                                       const std::string& image_field) const {
   constexpr std::size_t most_rows = 200;
   const std::size_t rows = std::min(table.size(), most_rows);
   std::optional<std::size_t> best;
-  std::tuple<std::size_t, bool, bool> best_fit;
+  std::tuple<bool, bool, bool, bool, std::size_t, bool> best_fit;
   for (std::size_t column = 0; column < table.columns().size(); ++column) {
     const Field& field = table.columns()[column];
     std::set<std::string> different;
     std::size_t found = 0;
+    bool counts_rows = true;
     for (std::size_t row = 0; row < rows; ++row) {
       std::string name = table.text(row, column);
+      counts_rows &= name == std::to_string(row + (table.text(0, column) == "1" ? 1 : 0));
       std::ranges::replace(name, '\\', '/');
       if (!by_stem_.contains(last_part(without_image_ending(name)))) continue;
       different.insert(std::move(name));
       ++found;
     }
-    const std::tuple fit(different.size(), field.dtype == DType::string,
-                         !has_label_name(field.name));
+    const std::tuple fit(field.name == image_field, !has_label_name(field.name),
+                         10 * different.size() > 9 * found, !counts_rows, different.size(),
+                         field.dtype == DType::string);
     const bool repeats_numbers = field.dtype != DType::string && 4 * different.size() < found;
     if (found == 0 || 2 * found < rows || repeats_numbers || (best && fit <= best_fit)) continue;
     best = column;

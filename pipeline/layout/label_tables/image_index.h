@@ -25,8 +25,10 @@ class ImageIndex {
   /// folder of the table, and then the split that it is for.
   std::vector<std::size_t> find(std::string name, const DataFile& table, SplitRole role) const;
 
-  /// The column that names the most images, if those are at least half of the rows.
-  std::optional<std::size_t> column_of_names(const LoadedTable& table) const;
+  /// The column that names the most images, if those are at least half of the rows. Among
+  /// several, `image_field` comes first.
+  std::optional<std::size_t> column_of_names(const LoadedTable& table,
+                                             const std::string& image_field) const;
 
  private:
   std::span<const DataFile> images_;

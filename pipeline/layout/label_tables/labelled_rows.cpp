@@ -31,7 +31,7 @@ std::optional<std::pair<OpenOptions, std::size_t>> try_table(const DataFile& fil
   std::exception_ptr problem;
   try {
     const LoadedTable start(file, options, rows_to_tell_by);
-    const std::optional<std::size_t> column = index.column_of_names(start);
+    const std::optional<std::size_t> column = index.column_of_names(start, options.image_field);
     if (!column || has_boxes(start)) return std::nullopt;
     if (options.tables.csv_header ||
         index.find(start.columns()[*column].name, file, SplitRole::none).empty())
@@ -43,7 +43,7 @@ std::optional<std::pair<OpenOptions, std::size_t>> try_table(const DataFile& fil
   options.tables.csv_header = false;
   try {
     const LoadedTable start(file, options, rows_to_tell_by);
-    const std::optional<std::size_t> column = index.column_of_names(start);
+    const std::optional<std::size_t> column = index.column_of_names(start, options.image_field);
     if (!column) return std::nullopt;
     if (!index.find(start.text(0, *column), file, SplitRole::none).empty())
       return std::pair(options, *column);

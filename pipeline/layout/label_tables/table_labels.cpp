@@ -63,8 +63,9 @@ bool separates_labels(const std::set<std::string_view>& cells, const std::string
                                [&](const std::string& part) { return cells.contains(part); });
   };
   const auto shared = std::ranges::count_if(uses, [](const auto& use) { return use.second > 1; });
+  if (is_plural) return shared > 0;
   return 2 * shared >= std::ssize(uses) &&
-         (cells.size() > uses.size() || is_plural || std::ranges::any_of(lists, stands_alone));
+         (cells.size() > uses.size() || std::ranges::any_of(lists, stands_alone));
 }
 
 }  // namespace
@@ -122,7 +123,8 @@ void LabelColumns::choose(std::vector<std::size_t> others) {
     const bool is_index = name_of(i) == "column_0" || name_of(i).starts_with("Unnamed: ");
     return is_index || (has_metadata_name(name_of(i)) && !has_label_name(name_of(i)));
   });
-  are_marks_ = others.size() > 1 && plain == named.end() &&
+  const bool is_roboflows = table_->file().path.ends_with("_classes.csv");
+  are_marks_ = others.size() > (is_roboflows ? 0 : 1) && plain == named.end() &&
                std::ranges::all_of(others, [&](std::size_t i) { return has_only(i, is_mark); });
   is_plain_ = !are_marks_ && named.size() == 1;
   const bool is_lone =
@@ -189,10 +191,18 @@ std::optional<std::string> label_separator(std::span<const std::string> cells,
   if (!different.empty() && std::ranges::all_of(different, is_printed)) return ",";
   const bool is_plural = lower_case(column).ends_with('s') &&
                          !lower_case(column).ends_with("class") && lower_case(column) != "species";
-  for (const char* separator : {"|", ";", ",", " "}) {
+  for (const char* separator : {"|", ";", ","}) {
     if (separates_labels(different, separator, is_plural)) return separator;
   }
-  return std::nullopt;
+  if (!separates_labels(different, " ", is_plural)) return std::nullopt;
+  const auto has_letters = [](std::string_view cell) {
+    return cell.find_first_not_of("0123456789 ") != std::string_view::npos;
+  };
+  if (is_plural || std::ranges::none_of(different, has_letters)) return " ";
+  throw ConfigError(fmt::format(
+      "in the column '{}', a cell with spaces could be one class or several labels. Pass "
+      "--label_separator=none for the first, or --label_separator=space for the second.",
+      column));
 }
 
 LabelSpace::LabelSpace(std::span<const std::vector<std::string>> training,

@@ -10,11 +10,15 @@ from torch.utils.data._utils.pin_memory import pin_memory
 from stoker._arguments import whole
 from stoker._cursor import Place
 from stoker._errors import ConfigError
-from stoker._flow import Flow
+from stoker._flow import Batch, Flow, Rows
 from stoker._frameworks import Reading
 from stoker.torch._history import FORMAT, VERSION, check_format
 
 _NUMBERS = ("epoch", "origin", "mixed_before")
+
+
+def _apart(rows: Batch) -> list[Batch]:
+    return [dict(zip(rows, row, strict=True)) for row in zip(*rows.values(), strict=True)]
 
 
 class FlowDataset(torch.utils.data.IterableDataset[Any]):
@@ -62,7 +66,9 @@ class FlowDataset(torch.utils.data.IterableDataset[Any]):
         if self._cannot_peek:
             read_ahead, self._cannot_peek = -1, False
         lists = self.flow
-        if size is not None:
+        if size is not None and isinstance(self._given, Rows):
+            lists = Rows(lists._plan).batch(size, drop_remainder=drop_last).map(_apart)
+        elif size is not None:
             lists = lists.batch(size, drop_remainder=drop_last, collate=list)
         batches = map(collate_fn, self.flow._loop(lists._plan, read_ahead))
         return map(pin_memory, batches) if pins else batches

@@ -136,7 +136,8 @@ class Loader(BaseLoader[Batch]):
                     "a sampler chooses records, and packed rows are none. Leave it out."
                 )
             # Data that cannot be sampled is refused now.
-            self._passes.chain(0, 0, 0, [0], "", self._encoder and self._encoder.native())
+            tokenizer = None if self._encoder is None else self._encoder.native()
+            self._passes.chain(0, 0, 0, [0], "", tokenizer)
 
     def _refuse(self, names: tuple[str, ...], reason: str) -> None:
         if given := sorted(self._passes.given().keys() & set(names)):

@@ -92,5 +92,22 @@ TEST_F(Csv, CompetitionsExampleOfAnAnswerIsNoData) {
   EXPECT_THAT(files("", {"--format=jsonl"}), ElementsAre("train.jsonl"));
 }
 
+TEST_F(Csv, NoRowIsLostWithoutAWord) {
+  const auto flags = [&](const char* text) {
+    return Strings{"--data=" + saved(text), "--nois_training"};
+  };
+  EXPECT_THAT(failure_of(flags("text,n\nfine,1\n\"Hello,2\nfine,3\n\"quoted\",4\n")),
+              AllOf(HasSubstr("record 1"), HasSubstr("runs on into later rows")));
+  EXPECT_THAT(failure_of(flags("ham,a\nspam,b\nham,c\nham,d\n")), HasSubstr("no header"));
+  EXPECT_THAT(column_of(with(flags("x\n1\n\"\"\n\n3\n"), {"--features=x:int64=-1"}), "x"),
+              ElementsAre(1, -1, 3));
+}
+
+TEST_F(Csv, APointBesideDecimalCommasIsNotTakenForOne) {
+  const Batch batch = first_batch(saved("price;count\n1,5;1.200\n2,5;3\n"), {});
+  EXPECT_THAT(values_of<double>(batch["price"]), ElementsAre(1.5, 2.5));
+  EXPECT_EQ(batch["count"].dtype(), DType::string);
+}
+
 }  // namespace
 }  // namespace stoker::testing

@@ -39,6 +39,22 @@ TEST_F(LabelTable, SplitsWithATableEachShareTheirClasses) {
   }
 }
 
+TEST_F(LabelTable, RowNumbersAreNotTakenForNames) {
+  images("", {"images"}, 3);
+  saved(",image_id,label\n0,2,c\n1,0,a\n2,1,b\n");
+  EXPECT_THAT(files(""), ElementsAre("images/2.jpg", "images/0.jpg", "images/1.jpg"));
+  EXPECT_THAT(files("", {"--image_field=column_0"}),
+              ElementsAre("images/0.jpg", "images/1.jpg", "images/2.jpg"));
+}
+
+TEST_F(LabelTable, SpacesThatMayOrMayNotDivideLabelsAreRefused) {
+  images("", {"images"}, 4);
+  saved("id,label\n0,oak\n1,red oak\n2,red\n3,red pine\n");
+  EXPECT_THAT(refusal(""), HasSubstr("--label_separator=none"));
+  EXPECT_THAT(names("", {"--label_separator=none"}),
+              ElementsAre("oak", "red oak", "red", "red pine"));
+}
+
 TEST_F(LabelTable, ColumnCanNameTheSplits) {
   images("", {"images"}, 3);
   saved("path;Label;Split\nimages\\0.jpg;a;train\nimages\\1.jpg;b;test\nimages\\2.jpg;b;train\n");

@@ -110,7 +110,7 @@ TEST_F(Packing, StateOfOtherTokensIsRefused) {
         [&] { column_of(with(flags, {flag}), "input_ids", batches.save()); });
   };
   EXPECT_THAT(refusal_with("--sequence_length=8"), HasSubstr("sequence_length"));
-  EXPECT_THAT(refusal_with("--eos_token=none"), HasSubstr("tokens when the state was saved"));
+  EXPECT_THAT(refusal_with("--eos_token=none"), HasSubstr("eos_token"));
 }
 
 TEST_F(Packing, MixturesWeighTokensOrDocuments) {
@@ -184,6 +184,8 @@ TEST_F(Packing, WhatCannotWorkIsRefused) {
   EXPECT_THAT(refused(R"({"text": "a"})", {"--sequence_length=4"}), HasSubstr("needs a tokenizer"));
   EXPECT_THAT(refused(R"({"a": [1], "b": [2]})", {"--sequence_length=4"}),
               HasSubstr("--text_field=a, or --text_field=b"));
+  EXPECT_THAT(refused(R"({"id": "7", "messages": [{"content": "a"}]})", {"--sequence_length=4"}),
+              HasSubstr("chat template"));
   EXPECT_THAT(refused(R"({"a": [1]})", {"--eos_token=1"}), HasSubstr("eos_token is for tokens"));
   EXPECT_THAT(refused(R"({"a": [1]})", {"--packing=first_fit"}),
               HasSubstr("without a sequence_length"));
