@@ -19,7 +19,8 @@ inline Documents numbered_documents(std::size_t count, text::Token first = 10) {
   Documents all(count);
   Random random{first};
   for (std::vector<text::Token>& one : all) {
-    one.resize(random.next() % (random.chance(0.1) ? 70 : 12));
+    const std::uint64_t draw = random.next();
+    one.resize(draw % (random.chance(0.1) ? 70 : 12));
     for (text::Token& token : one) token = first++;
   }
   return all;
