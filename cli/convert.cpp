@@ -116,8 +116,8 @@ class Convert final : public Command {
              "Shrinks an image whose shorter side is above this. By default none.")
         .default_text = "";
     flags.add("quality", options_.quality, "From 1 to 100, for the JPEGs that are shrunk.");
-    flags.add("exif_orientation", input_.exif_orientation,
-              "Turns each image as its EXIF tag says.");
+    detail::add_input_flag(flags, input_, "exif_orientation").help =
+        "Turns each image as its EXIF tag says.";
   }
 
   InputOptions input_{.shuffle = true};

@@ -11,9 +11,9 @@
 #include "stoker/cli/tables.h"
 #include "stoker/pipeline/image/preview.h"
 #include "stoker/pipeline/input/options/input_flags.h"
-#include "stoker/pipeline/input/transform.h"
 #include "stoker/pipeline/io/atomic_file.h"
 #include "stoker/pipeline/io/text.h"
+#include "stoker/pipeline/layout/class_names.h"
 #include "stoker/tools/dump/npy_dump.h"
 
 namespace stoker::cli {
@@ -60,7 +60,10 @@ class Dump final : public Command {
         .names_path("DIR");
     flags.add("num_batches", num_batches_,
               "Stops after this many steps, each of batch_size x num_clones rows.");
-    flags.add("preview", preview_, "Draws the first 64 images in a PNG.").names_path("FILE");
+    flags
+        .add("preview", preview_,
+             "Draws the first 64 images in a PNG, with their labels, boxes and masks.")
+        .names_path("FILE");
     flags.add("origins", origins_, "Writes each row's file, record and epoch, as lines of JSON.")
         .names_path("FILE");
     flags.add("save_state", save_state_, "Saves the position after the last batch.")
@@ -73,10 +76,13 @@ class Dump final : public Command {
   Report run(const Flags& flags) override {
     choose_end();
     Input input = make_input(options_);
-    if (!preview_.empty() && !detail::gives_labelled_images(input.options, input.data->info())) {
-      throw ConfigError(
-          "--preview draws labelled images, and these batches have none. Use --output.");
+    for (const Field& field : input.fields) {
+      if (!field.axes.empty()) image_fields_.push_back(field.name);
     }
+    if (!preview_.empty() && image_fields_.empty())
+      throw ConfigError("--preview draws images, and these batches have none. Use --output.");
+    class_names_ =
+        detail::names_after_offset(input.data->info().class_names, input.options.labels_offset);
     detail::OutputGuard guard = output_guard(flags, input);
     guard.check("save_state", save_state_);  // It may take the place of the state that is restored.
     guard.protect("restore_state", restore_state_);
@@ -115,12 +121,7 @@ class Dump final : public Command {
     if (origins_file_) origins_file_->commit();
     if (input.normalize) report_normalize(*input.normalize, report);
     report_cache(report, input);
-    if (!preview_.empty()) {
-      using image::Layout;
-      image::write_preview(
-          preview_, shown_,
-          input.options.channels_last ? Layout::channels_last : Layout::channels_first);
-    }
+    if (!preview_.empty()) image::write_preview(preview_, shown_, image::Layout::channels_last);
     if (!save_state_.empty()) detail::write_atomically(save_state_, stream.save());
     return report;
   }
@@ -139,8 +140,11 @@ class Dump final : public Command {
 
   void write(const Batch& batch) {
     if (files_) files_->append(batch);
-    if (!preview_.empty() && samples_ < preview_images) {
-      shown_.push_back(batch["image"].slice(0, std::min(batch.size(), preview_images - samples_)));
+    // A sample's views stand side by side.
+    for (std::size_t row = 0;
+         !preview_.empty() && row < batch.size() && shown_.size() < preview_images; ++row) {
+      for (const std::string& field : image_fields_)
+        shown_.push_back(image::draw_samples(batch.slice(row, row + 1), class_names_, field));
     }
     if (origins_file_) {
       std::string lines;
@@ -165,6 +169,8 @@ class Dump final : public Command {
 
   std::optional<NpyDump> files_;
   std::optional<detail::AtomicFile> origins_file_;
+  std::vector<std::string> image_fields_;
+  std::vector<std::string> class_names_;
   std::vector<Array> shown_;
   std::uint64_t samples_ = 0;
 };

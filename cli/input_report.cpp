@@ -70,7 +70,7 @@ std::string format_words(const DataInfo& info) {
 // The parts of a mix may differ in those.
 std::string format_words(const Catalog& data) {
   const auto* mixture = dynamic_cast<const detail::Mixture*>(&data);
-  if (data.info().holds_out_files && data.info().is_table && mixture == nullptr)
+  if (data.info().format == "image_folder" && data.info().is_table && mixture == nullptr)
     return fmt::format("{}, by the table {}", data.info().format, data.layout().labels_files.at(0));
   if (mixture == nullptr) return format_words(data.info());
   std::vector<std::string> kinds;

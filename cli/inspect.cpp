@@ -61,25 +61,46 @@ void add_images(const Inspection& found, const DataInfo& info, Report& report) {
                   found.exif_oriented == 0 ? "none" : with_commas(found.exif_oriented));
 }
 
-void add_labels(const Inspection& found, const DataInfo& info, Report& report) {
+// `headings` are those of the numbers and of the counts.
+Json add_counts(const std::map<std::int64_t, std::uint64_t>& counts,
+                std::span<const std::string> names,
+                const std::pair<std::string, std::string>& headings, Report& report) {
   constexpr std::size_t most_shown = 20;
-  report.json["class_names"] = info.class_names;
-  report.json["labels"] = Json::array();
+  Json json = Json::array();
   std::vector<std::vector<std::string>> rows{
-      {"label", info.class_names.empty() ? "" : "class", "records"}};
-  for (const auto& [label, records] : found.labels) {
-    report.json["labels"].push_back({{"label", label}, {"records", records}});
+      {headings.first, names.empty() ? "" : "class", headings.second}};
+  for (const auto& [label, count] : counts) {
+    json.push_back({{headings.first, label}, {headings.second, count}});
     if (rows.size() > most_shown) continue;
-    const bool named = label >= 0 && label < std::ssize(info.class_names);
-    rows.push_back(
-        {std::to_string(label), named ? info.class_names[label] : "", with_commas(records)});
+    const bool named = label >= 0 && label < std::ssize(names);
+    rows.push_back({std::to_string(label), named ? names[label] : "", with_commas(count)});
   }
   if (rows.size() > 1) report.text += "\n" + format_table(rows, 2);
-  if (found.labels.size() > most_shown) {
+  if (counts.size() > most_shown) {
     report.text +=
-        fmt::format("  and {} more, up to label {}\n",
-                    with_commas(found.labels.size() - most_shown), found.labels.rbegin()->first);
+        fmt::format("  and {} more, up to {} {}\n", with_commas(counts.size() - most_shown),
+                    headings.first, counts.rbegin()->first);
   }
+  return json;
+}
+
+void add_labels(const Inspection& found, const DataInfo& info, Report& report) {
+  report.json["class_names"] = info.class_names;
+  report.json["labels"] = add_counts(found.labels, info.class_names, {"label", "records"}, report);
+  if (!found.mask_classes.empty()) {
+    const auto names =
+        info.annotations.has_objects() ? std::span<const std::string>() : info.class_names;
+    report.json["mask_classes"] = add_counts(found.mask_classes, names, {"value", "masks"}, report);
+  }
+  if (info.annotations.boxes.empty() || !found.labels.empty()) return;
+  report.json["objects"] =
+      add_counts(found.objects, info.class_names, {"label", "objects"}, report);
+  report.json["images_without_objects"] = found.images_without_objects;
+  report.json["cut_boxes"] = found.cut_boxes;
+  report.json["empty_boxes"] = found.empty_boxes;
+  if (found.images_without_objects > 0)
+    report.text += fmt::format("Without objects, and kept: {}.\n",
+                               counted(found.images_without_objects, "image"));
 }
 
 // How many files of a split are read, or why none is.
@@ -151,6 +172,8 @@ class Inspect final : public Command {
               "As in training. The names in a labels.txt may begin at this label.");
     using detail::Topic;
     detail::add_input_flags(flags, options_, {Topic::layout, Topic::limits, Topic::decoding});
+    for (const char* name : {"targets", "box_format", "mask_values", "exif_orientation"})
+      detail::add_input_flag(flags, options_, name);
   }
 
   Report run(const Flags& /*flags*/) override {

@@ -93,7 +93,8 @@ class Dataset {
 
   /// Decodes each record with a transform of your own.
   Samples map(std::shared_ptr<const Transform> transform, const MapOptions& options = {}) &&;
-  /// Decodes labelled images, into the fields `image` and `label`. See `image::labelled`.
+  /// Decodes labelled images, into the fields `image` and `label`. See `image::labelled`. Images
+  /// that have annotations and no label come as `image::annotated` gives them.
   Samples map(const image::Recipe& recipe, const MapOptions& options = {}) &&;
 
   /// The records themselves, for stages that make something else than a Batch.

@@ -20,6 +20,9 @@ namespace stoker {
 /// `Field::varies`. A feature list's first axis is its steps. A record is a bad one if it lacks a
 /// feature that has no default, or has a number that does not fit its type.
 ///
+/// The types mask, boxes and keypoints follow the first image. Beside boxes, each list has a value
+/// for each box, and loses those of the boxes that are cropped away.
+///
 /// Throws ConfigError for a specification that it cannot read.
 std::shared_ptr<const Transform> features(std::string_view specification,
                                           image::Recipe recipe = image::none());

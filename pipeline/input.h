@@ -113,8 +113,9 @@ struct InputOptions {
   /// These two trade pixels for speed.
   bool dct_scaling = false;
   bool fast_idct = false;
-  /// Turns each image as its EXIF tag says.
-  bool exif_orientation = false;
+  /// Turns each image as its EXIF tag says. For annotated images it counts only where no size
+  /// tells how they were annotated, and must then be set.
+  Defaulted<bool, false> exif_orientation;
   /// The colour that transparent pixels are blended on: "white", "black" or "#rrggbb". Empty drops
   /// the alpha channel.
   std::string background;
@@ -185,6 +186,11 @@ struct InputOptions {
   /// tokenizer they are documents.
   text::Options tokens;
   WeighBy weigh_by = WeighBy::tokens;
+
+  /// See `OpenOptions`. Its `are_upright` is taken from `exif_orientation`.
+  AnnotationOptions annotations;
+  /// The share of training samples that are a mosaic of four images, by YOLO's recipe.
+  double mosaic = 0;
 };
 
 /// A pipeline that is ready to start: `std::move(input.batches).start(input.run)`.

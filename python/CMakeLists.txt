@@ -7,7 +7,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
   binding/calls.cpp binding/chain.cpp binding/decoder.cpp binding/errors.cpp binding/gatherer.cpp
   binding/input.cpp binding/module.cpp binding/object.cpp binding/operator.cpp binding/passes.cpp
   binding/pinned.cpp binding/recipe.cpp binding/rows.cpp binding/running.cpp binding/value.cpp
-  binding/tokens.cpp binding/worker.cpp)
+  binding/picture.cpp binding/tokens.cpp binding/worker.cpp)
 stoker_target(_core)
 stoker_exports(_core)
 target_compile_definitions(_core PRIVATE STOKER_VERSION="${PROJECT_VERSION}")

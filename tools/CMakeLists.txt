@@ -2,7 +2,7 @@
 stoker_pipeline_sources(measuring
   bench/benchmark.cpp bench/statistics_json.cpp
   doctor/built_with.cpp
-  inspect/inspect.cpp inspect/record_findings.cpp
+  inspect/inspect.cpp inspect/record_findings.cpp inspect/target_findings.cpp
   trace/trace_file.cpp trace/trace_json.cpp
   tune/decoding_share.cpp tune/tuning.cpp tune/tuning_search.cpp tune/verdict.cpp)
 stoker_pipeline_sources(writing

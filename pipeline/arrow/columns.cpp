@@ -23,8 +23,10 @@ namespace {
 using arrow::Type;
 
 const arrow::DataType& stored_type(const arrow::DataType& type) {
-  if (type.id() != Type::EXTENSION) return type;
-  return stored_type(*static_cast<const arrow::ExtensionType&>(type).storage_type());
+  const arrow::DataType* stored = &type;
+  while (stored->id() == Type::EXTENSION)
+    stored = static_cast<const arrow::ExtensionType*>(stored)->storage_type().get();
+  return *stored;
 }
 
 bool is_list_type(Type::type id) {
@@ -95,8 +97,8 @@ T load_at(const arrow::ArrayData& array, int buffer, std::int64_t index) {
 
 template <class Offset>
 std::pair<std::int64_t, std::int64_t> extent_at(const arrow::ArrayData& array, std::int64_t index) {
-  const std::int64_t begin = load_at<Offset>(array, 1, index);
-  return {begin, load_at<Offset>(array, 1, index + 1) - begin};
+  const auto begin = load_at<Offset>(array, 1, index);
+  return {begin, std::int64_t{load_at<Offset>(array, 1, index + 1)} - begin};
 }
 
 // Where a list or a string begins, and its length.
@@ -317,6 +319,15 @@ void BatchedTable::mark_nulls(const arrow::ArrayData& array) {
 }
 
 // A null where a list should be counts as an empty one.
+void BatchedTable::descend_into_lists(const arrow::ArrayData& array, const Run& run) {
+  for (std::int64_t i = run.begin; i < run.begin + run.count; ++i) {
+    const auto [begin, count] = extent_of(array, i);
+    if (count > INT32_MAX) throw DataError("a list has over 2^31 values");
+    lengths_.push_back(static_cast<std::uint32_t>(count));
+    if (count > 0) next_runs_.push_back({begin, count});
+  }
+}
+
 void BatchedTable::descend(const arrow::ArrayData& array) {
   const Type::type id = stored_type(*array.type).id();
   next_runs_.clear();
@@ -326,15 +337,11 @@ void BatchedTable::descend(const arrow::ArrayData& array) {
     } else if (run.begin == Run::nowhere || id == Type::STRUCT) {
       next_runs_.push_back(
           {run.begin == Run::nowhere ? run.begin : array.offset + run.begin, run.count});
+    } else if (id == Type::DICTIONARY) {
+      for (std::int64_t i = run.begin; i < run.begin + run.count; ++i)
+        next_runs_.push_back({dictionary_index(array, i), 1});
     } else {
-      for (std::int64_t i = run.begin; i < run.begin + run.count; ++i) {
-        const auto [begin, count] = id == Type::DICTIONARY ? std::pair<std::int64_t, std::int64_t>(
-                                                                 dictionary_index(array, i), 1)
-                                                           : extent_of(array, i);
-        if (count > INT32_MAX) throw DataError("a list has over 2^31 values");
-        if (id != Type::DICTIONARY) lengths_.push_back(static_cast<std::uint32_t>(count));
-        if (count > 0) next_runs_.push_back({begin, count});
-      }
+      descend_into_lists(array, run);
     }
   }
   runs_.swap(next_runs_);

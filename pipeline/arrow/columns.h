@@ -36,12 +36,6 @@ class BatchedTable : public TableFile {
   /// For the derived constructor. Throws DataError if two columns have one name.
   void set_schema(std::shared_ptr<arrow::Schema> schema);
 
-  /// These are called within `InputFile::guarded`. A batch needs only the chosen columns, and is
-  /// null after the group's last.
-  virtual void open_group(std::size_t group) = 0;
-  virtual std::shared_ptr<arrow::RecordBatch> next_batch() = 0;
-  virtual void close_group() = 0;
-
   /// The chosen columns' places among the schema's leaves, and among its own fields.
   std::vector<int> chosen_leaves() const;
   std::vector<int> chosen_fields() const;
@@ -67,8 +61,15 @@ class BatchedTable : public TableFile {
   /// The arrays from a batch's column down to one leaf.
   using Descent = std::vector<const arrow::ArrayData*>;
 
-  void add_leaves(const arrow::DataType& type, Leaf leaf, Field column);
+  /// These are called within `InputFile::guarded`. A batch needs only the chosen columns, and is
+  /// null after the group's last.
+  virtual void open_group(std::size_t group) = 0;
+  virtual std::shared_ptr<arrow::RecordBatch> next_batch() = 0;
+  virtual void close_group() = 0;
+
+  void add_leaves(const arrow::DataType& declared, Leaf leaf, Field column);
   void take_batch();
+  void descend_into_lists(const arrow::ArrayData& array, const Run& run);
   void add_cell(const Descent& arrays, std::uint32_t column, RowBuilder& row);
   void mark_nulls(const arrow::ArrayData& array);
   void descend(const arrow::ArrayData& array);

@@ -25,6 +25,7 @@ namespace stoker::detail {
 ///
 /// No exception may pass through Arrow. So a read that fails keeps its own, and `guarded` throws it
 /// in place of whatever Arrow has made of the failure.
+// NOLINTNEXTLINE(misc-multiple-inheritance): the bases are those of Arrow's class.
 class InputFile final : public arrow::io::RandomAccessFile {
  public:
   /// The file and the pool must outlive it.

@@ -52,6 +52,7 @@ class ListedMessages final : public ipc::MessageReader {
 };
 
 // The part of a file that is one message's body.
+// NOLINTNEXTLINE(misc-multiple-inheritance): the bases are those of Arrow's class.
 class MessageBody final : public arrow::io::RandomAccessFile {
  public:
   MessageBody(InputFile& file, const MessagePlace& place)
@@ -154,7 +155,7 @@ class IpcTable final : public BatchedTable {
       place.rows = checked(ipc::ReadRecordBatch(*header, arrow::schema(arrow::FieldVector()),
                                                 &dictionaries_, options_, &body))
                        ->num_rows();
-      if (place.rows < 0 || place.rows > UINT32_MAX)
+      if (!std::in_range<std::uint32_t>(place.rows))
         throw std::runtime_error("a record batch claims an impossible number of rows");
       batches_.push_back(messages_.size());
     }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 #include <parquet/column_page.h>
 #include <parquet/column_reader.h>
 #include <parquet/encoding.h>

@@ -47,7 +47,7 @@ class ParquetTable final : public BatchedTable {
     if (std::cmp_greater_equal(group, footer_->num_row_groups())) return std::nullopt;
     const std::int64_t rows =
         input()->guarded([&] { return footer_->RowGroup(static_cast<int>(group))->num_rows(); });
-    if (rows < 0 || rows > footer_->num_rows() || rows > UINT32_MAX)
+    if (rows < 0 || rows > footer_->num_rows() || std::cmp_greater(rows, UINT32_MAX))
       throw DataError("the table is damaged: a row group claims an impossible number of rows");
     return rows;
   }

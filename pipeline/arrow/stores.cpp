@@ -10,6 +10,7 @@
 
 #include <arrow/filesystem/filesystem.h>
 #include <arrow/io/interfaces.h>
+#include <arrow/memory_pool.h>
 #include <arrow/util/config.h>
 #include <arrow/util/io_util.h>
 #include <arrow/util/thread_pool.h>

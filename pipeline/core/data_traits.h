@@ -12,6 +12,7 @@ enum class Trait : std::uint8_t {
   transparency,  ///< The pictures can have an alpha channel.
   labels,        ///< Each sample has a class, which its transform checks.
   label_field,   ///< Each record has a label, whatever its sample is made of.
+  targets,       ///< Each picture comes with a mask, objects or a caption.
   tokens,        ///< Each sample is a document's tokens, or a row of several documents'.
   games,         ///< The records are the positions of games.
 };

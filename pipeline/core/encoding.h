@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "stoker/pipeline/core/annotations.h"
 #include "stoker/pipeline/core/record.h"
 #include "stoker/pipeline/core/schema.h"
 
@@ -168,6 +169,8 @@ struct DataInfo {
   /// For a zip, its parts. The names of a part's fields have its `prefix` in the zip.
   std::vector<DataInfo> zipped;
   std::string prefix;
+  /// Where there are objects, `class_names` are those of their classes.
+  Annotations annotations;
 
   /// Whether one field has the role of the image, or of the label.
   bool has(FieldRole role) const;

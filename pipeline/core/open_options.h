@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "stoker/pipeline/core/annotations.h"
+
 namespace stoker {
 
 class FileSystem;
@@ -67,7 +69,8 @@ struct OpenOptions {
   /// no splits counts as "train", and refuses other names.
   std::string split = "auto";
   /// "tfrecord", "webdataset", "image_folder", "idx", "cifar", "npy", "arrays", "text", "parquet",
-  /// "arrow", "csv", "jsonl", "tokens", or the name of one of `formats`. Empty detects it.
+  /// "arrow", "csv", "jsonl", "tokens", "coco", "yolo", "voc", "masks", "images", or the name of
+  /// one of `formats`. Empty detects it.
   std::string format;
   Limits limits;
   RemoteOptions remote;
@@ -92,6 +95,7 @@ struct OpenOptions {
   TableOptions tables;
   /// The type of the tokens in a file with no header, such as "uint16".
   std::string token_dtype;
+  AnnotationOptions annotations;
 };
 
 }  // namespace stoker

@@ -13,7 +13,7 @@
 namespace stoker {
 
 /// What a field means, where that decides how it is treated. Later releases may add roles.
-enum class FieldRole : std::uint8_t { none, image, mask, boxes, label, tokens, text };
+enum class FieldRole : std::uint8_t { none, image, mask, boxes, label, tokens, text, keypoints };
 
 /// One named array of each sample.
 struct Field {

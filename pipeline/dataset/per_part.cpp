@@ -15,7 +15,7 @@ namespace {
 bool are_stored_alike(const DataInfo& a, const DataInfo& b) {
   const auto form = [](const DataInfo& info) {
     return std::tie(info.encoding, info.shape, info.fields, info.image_field, info.label_field,
-                    info.prefix, info.minor_fields);
+                    info.prefix, info.minor_fields, info.annotations);
   };
   return form(a) == form(b) && std::ranges::equal(a.zipped, b.zipped, are_stored_alike);
 }

@@ -22,7 +22,7 @@ class Features final : public Transform {
 
   Schema fields(const DataInfo& data) const override {
     const detail::FeatureValues checked(choose_(data), data);
-    return fields_of(checked.features(), recipe_);
+    return fields_of(checked.features(), recipe_, data);
   }
 
   RowWriter writer(const DataInfo& data) const override {
@@ -40,7 +40,7 @@ class Features final : public Transform {
     const std::vector<FeatureSpec> all = choose_(data);
     auto feature = all.begin();
     for (std::size_t end = 0; (end += feature->has_lengths ? 2 : 1) <= field;) ++feature;
-    if (feature->is_image()) return nullptr;
+    if (feature->is_image() || std::ranges::any_of(all, &FeatureSpec::is_target)) return nullptr;
     const Shape& shape = feature->wanted.shape;
     const auto axis =
         static_cast<std::size_t>(std::ranges::find(shape, Field::varies) - shape.begin());

@@ -37,13 +37,21 @@ std::vector<std::string_view> items_in_brackets(std::string_view text) {
 }
 
 void set_type(std::string_view word, FeatureSpec& feature) {
-  feature.decodes = word == "image";
+  if (word == "boxes" || word == "keypoints") {
+    feature.target = word == "boxes" ? FieldRole::boxes : FieldRole::keypoints;
+    feature.wanted.dtype = feature.dtype = DType::float32;
+    feature.wanted.shape = {Field::varies};
+    feature.wanted.is_optional = true;  // An image may have no objects.
+    return;
+  }
+  if (word == "mask") feature.target = FieldRole::mask;
+  feature.decodes = word == "image" || word == "mask";
   if (feature.decodes) feature.wanted.role = FieldRole::image;
   if (word == "string") feature.wanted.role = FieldRole::text;
   const bool is_bytes = feature.decodes || word == "bytes";
   const std::optional<DType> named = dtype_named(word == "float" ? "float32" : word);
   if (!is_bytes && !named) {
-    std::vector<std::string> names{"bytes", "image"};
+    std::vector<std::string> names{"bytes", "image", "mask", "boxes", "keypoints"};
     for (int i = 0; i <= static_cast<int>(DType::string); ++i)
       names.emplace_back(to_string(static_cast<DType>(i)));
     throw_unknown_name("type", word, names);
@@ -123,6 +131,9 @@ FeatureSpec parse_feature(std::string_view text) {
   const std::size_t bracket = type.find('[');
   FeatureSpec feature{.wanted = {std::string(trim(left.substr(0, colon)))}};
   set_type(trim(type.substr(0, bracket)), feature);
+  if (feature.is_target() &&
+      (bracket != std::string_view::npos || pad != std::string_view::npos || left != text))
+    throw ConfigError("a mask, boxes and key points have their own shape, pad value and default");
   if (bracket != std::string_view::npos) set_shape(type.substr(bracket), feature);
   if (feature.is_image() && (!feature.wanted.shape.empty() || left != text)) {
     throw ConfigError("an image has no default, and its shape is the recipe's");
@@ -162,7 +173,7 @@ FeatureSpec stored_feature(const Field& delivered, const Schema& stored) {
 
 std::string type_and_shape(const FeatureSpec& feature) {
   const std::string text = to_string(Field{"", feature.dtype, feature.wanted.shape}).substr(2);
-  if (feature.is_image()) return "image";
+  if (feature.is_image()) return feature.is_target() ? "mask" : "image";
   const std::string shape = text.substr(std::min(text.find('['), text.size()));
   return feature.has_strings() && feature.dtype == DType::uint8 ? "bytes" + shape : text;
 }

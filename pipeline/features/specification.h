@@ -13,6 +13,7 @@ namespace stoker::detail {
 /// One field to take from each record.
 struct FeatureSpec {
   bool is_image() const { return decodes; }
+  bool is_target() const { return target != FieldRole::none; }
   bool has_strings() const { return wanted.dtype == DType::string && !is_fixed_text; }
   /// A feature list whose steps differ in their number of values.
   bool has_ragged_steps() const { return has_lengths && !has_strings(); }
@@ -22,6 +23,8 @@ struct FeatureSpec {
   /// The type in the batch, which is uint8 for bytes.
   DType dtype = DType::int64;
   bool decodes = false;
+  /// A mask, boxes or key points follow the image. A mask `decodes`.
+  FieldRole target = FieldRole::none;
   /// Whether it is text of one length, which is stored as an array is.
   bool is_fixed_text = false;
   /// Padding hides where each of several strings, or each step of a ragged list, ends. Then the

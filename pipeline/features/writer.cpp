@@ -29,7 +29,9 @@ void check_padded_size(const FeatureSpec& feature, std::span<const std::int64_t>
 
 }  // namespace
 
-Schema fields_of(std::span<const FeatureSpec> features, const image::Recipe& recipe) {
+Schema fields_of(std::span<const FeatureSpec> features, const image::Recipe& recipe,
+                 const DataInfo& data) {
+  check_features_follow(features, recipe, data);
   Schema fields;
   for (const FeatureSpec& feature : features) {
     const Field& wanted = feature.wanted;
@@ -39,6 +41,11 @@ Schema fields_of(std::span<const FeatureSpec> features, const image::Recipe& rec
       field = image::detail::image_field(recipe.output(feature_image_channels));
       field.name = wanted.name;
     }
+    if (feature.target == FieldRole::mask)
+      field = image::detail::mask_field(wanted.name, recipe.output(feature_image_channels));
+    if (feature.target == FieldRole::boxes) field = image::detail::boxes_field(wanted.name);
+    if (feature.target == FieldRole::keypoints)
+      field = image::detail::keypoints_field(wanted.name, data.annotations.joints);
     fields.push_back(std::move(field));
     if (!feature.has_lengths) continue;
     fields.push_back({wanted.name + "_lengths", DType::int64,
@@ -49,18 +56,24 @@ Schema fields_of(std::span<const FeatureSpec> features, const image::Recipe& rec
 
 FeatureWriter::FeatureWriter(std::vector<FeatureSpec> features, const image::Recipe& recipe,
                              const DataInfo& data)
-    : values_(std::move(features), data), recipe_(&recipe) {}
+    : values_(std::move(features), data), recipe_(&recipe) {
+  if (std::ranges::any_of(values_.features(), &FeatureSpec::is_target))
+    moved_.emplace(values_.features(), recipe, data);
+}
 
 void FeatureWriter::write(const Record& record, Row& row, Context& context) {
   const std::span<const Value> values = values_.read(record);
+  if (moved_) moved_->draw(values, context.random());
   for (std::size_t i = 0, field = 0; i < values.size(); ++i) {
     const FeatureSpec& feature = values_.features()[i];
-    if (feature.is_image()) {
+    if (moved_ && (feature.is_image() || feature.is_target())) {
+      moved_->write(i, values[i], row, field);
+    } else if (feature.is_image()) {
       write_image(values[i], row, field, context);
     } else if (feature.has_strings()) {
-      write_strings(feature, values[i], row, field);
+      write_strings(feature, moved_ ? moved_->kept(i, values[i]) : values[i], row, field);
     } else {
-      write_numbers(feature, values[i], row, field);
+      write_numbers(feature, moved_ ? moved_->kept(i, values[i]) : values[i], row, field);
     }
     field += feature.has_lengths ? 2 : 1;
   }

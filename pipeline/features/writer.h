@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "stoker/pipeline/features/moved_features.h"
 #include "stoker/pipeline/features/values.h"
 #include "stoker/pipeline/image/preprocessor.h"
 #include "stoker/pipeline/transform.h"
@@ -11,7 +12,8 @@
 namespace stoker::detail {
 
 /// The fields that a batch has for these features.
-Schema fields_of(std::span<const FeatureSpec> features, const image::Recipe& recipe);
+Schema fields_of(std::span<const FeatureSpec> features, const image::Recipe& recipe,
+                 const DataInfo& data);
 
 /// Writes the features of one record after another into those fields.
 class FeatureWriter {
@@ -31,6 +33,7 @@ class FeatureWriter {
   FeatureValues values_;
   const image::Recipe* recipe_;
   std::optional<image::Preprocessor> preprocessor_;
+  std::optional<MovedFeatures> moved_;
   Shape shape_;
 };
 

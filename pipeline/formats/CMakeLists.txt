@@ -11,4 +11,6 @@ stoker_pipeline_sources(tables
   tables/cell_value.cpp tables/columnar.cpp tables/csv.cpp tables/csv_layout.cpp
   tables/hugging_face_features.cpp tables/json_lines.cpp tables/row.cpp tables/row_encoding.cpp
   tables/row_groups.cpp tables/table_catalog.cpp json_fields.cpp)
+stoker_pipeline_sources(tables
+  annotations/annotated_images.cpp annotations/outline.cpp annotations/usual_fields.cpp)
 stoker_install_headers(pipeline/formats example.h format.h)

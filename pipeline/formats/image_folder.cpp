@@ -28,57 +28,89 @@ namespace fs = std::filesystem;
 
 using ImagesByLabel = std::map<std::int64_t, std::vector<DataFile>>;
 
+// Reads the records of image files. It views the catalog's labels and table.
+struct ImageFiles {
+  /// Without the files' bytes.
+  Record begin(std::size_t index, bool reads_images) const {
+    const DataFile& file = files[index];
+    if (const std::string target = dead_link_target(file); !target.empty())
+      throw DataError({.file = file.path}, "it is a link to " + target + ", which does not exist");
+    if (!table->problems.empty() && !table->problems[index].empty())
+      throw DataError({.file = file.path}, table->problems[index]);
+    if (!reads_images) return {.bytes = table->rows[index], .label = labels[index]};
+    if (!table->rows.empty() && file.size == 0) {
+      throw DataError({.file = file.path},
+                      fmt::format("the {} this image, which is missing or empty",
+                                  table->problems.empty() ? "table names" : "annotations name"));
+    }
+    return {.label = labels[index], .unfetched = file.size};
+  }
+
+  void fetch(Record& record, std::size_t index, BufferPool* pool,
+             const std::stop_token& stop) const {
+    const DataFile& file = files[index];
+    const DataFile* mask = table->masks.empty() ? nullptr : &table->masks[index];
+    const std::uint64_t mask_size = mask != nullptr ? mask->size : 0;
+    if (const std::uint64_t size = std::max(file.size, mask_size); size > largest)
+      throw DataError(
+          fmt::format("the file has {} bytes, above --max_record_size={}", size, largest));
+    RowBuilder before_mask;
+    RowBuilder before_image;
+    if (!table->rows.empty()) {
+      const auto last = static_cast<std::uint32_t>(table->fields.size() - 1);
+      before_mask.add_row(table->rows[index].span());
+      if (mask != nullptr) before_mask.begin_string(last - 1, mask_size);
+      before_image.begin_string(last, file.size);
+    }
+    const std::size_t mask_start = before_mask.size();
+    const std::size_t size =
+        mask_start + mask_size + before_image.size() + std::exchange(record.unfetched, 0);
+    record.bytes = pool != nullptr ? pool->acquire(size) : Buffer(size);
+    before_mask.finish(record.bytes.data());
+    before_image.finish(record.bytes.data() + mask_start + mask_size);
+    if (mask_size > 0)
+      in_file(*mask, [&] {
+        File(*mask, stop).read(0, record.bytes.span().subspan(mask_start, mask_size));
+      });
+    File(file, stop).read(0, record.bytes.span().last(file.size));
+  }
+
+  std::span<const DataFile> files;
+  std::span<const std::int64_t> labels;
+  const ImageRows* table;
+  std::uint64_t largest;
+};
+
 class ImageFolderSource final : public CatalogSource<IndexedSource<Record>> {
  public:
-  /// The labels and the rows are the catalog's.
-  ImageFolderSource(std::shared_ptr<const Catalog> catalog, std::span<const std::int64_t> labels,
-                    std::span<const Buffer> rows, const FieldNames& fields, std::uint64_t largest)
+  ImageFolderSource(std::shared_ptr<const Catalog> catalog, const ImageFiles& images,
+                    const FieldNames& fields)
       : CatalogSource(std::move(catalog)),
-        labels_(labels),
-        rows_(rows),
-        reads_images_(rows.empty() || !fields || std::ranges::count(*fields, "image") > 0),
-        largest_(largest) {}
+        images_(images),
+        reads_images_(images.table->rows.empty() || !fields ||
+                      std::ranges::count(*fields, "image") > 0 ||
+                      (!images.table->masks.empty() && std::ranges::count(*fields, "mask") > 0)) {}
 
   std::size_t prepare(std::size_t budget) override {
     pool_.emplace(PoolOptions{.max_idle_bytes = std::min(budget / 32, std::size_t{64} << 20U)});
     return 0;
   }
 
-  std::uint64_t size() const override { return labels_.size(); }
+  std::uint64_t size() const override { return images_.labels.size(); }
   Identity identify(std::uint64_t index) const override {
     return {.file = static_cast<std::uint32_t>(index)};
   }
   Record get(std::uint64_t index, const std::stop_token& /*stop*/) const override {
-    const DataFile& file = catalog().files()[index];
-    if (const std::string target = dead_link_target(file); !target.empty())
-      throw DataError({.file = file.path}, "it is a link to " + target + ", which does not exist");
-    if (!reads_images_) return {.bytes = rows_[index], .label = labels_[index]};
-    if (!rows_.empty() && file.size == 0)
-      throw DataError({.file = file.path}, "the table names this image, which is missing or empty");
-    return {.label = labels_[index], .unfetched = file.size};
+    return images_.begin(index, reads_images_);
   }
 
   void fetch(Record& record, const Identity& identity, const std::stop_token& stop) const {
-    const DataFile& file = catalog().files()[identity.file];
-    if (file.size > largest_) {
-      throw DataError(
-          fmt::format("the file has {} bytes, above --max_record_size={}", file.size, largest_));
-    }
-    RowBuilder row;
-    if (!rows_.empty()) {
-      row.add_row(rows_[identity.file].span());
-      row.begin_string(static_cast<std::uint32_t>(catalog().info().fields.size() - 1), file.size);
-    }
-    record.bytes = pool_->acquire(row.size() + std::exchange(record.unfetched, 0));
-    row.finish(record.bytes.data());
-    File(file, stop).read(0, record.bytes.span().last(file.size));
+    images_.fetch(record, identity.file, &*pool_, stop);
   }
 
  private:
-  std::span<const std::int64_t> labels_;
-  std::span<const Buffer> rows_;
+  ImageFiles images_;
   bool reads_images_;
-  std::uint64_t largest_;
   mutable std::optional<BufferPool> pool_;
 };
 
@@ -89,7 +121,7 @@ class ImageFolderCatalog final : public Catalog {
                      std::vector<std::string> names, const Limits& limits, ImageRows table = {})
       : limits_(limits), labels_(std::move(labels)), table_(std::move(table)) {
     files_ = std::move(files);
-    info_ = {.format = "image_folder",
+    info_ = {.format = table_.format,
              .encoding = Encoding::image,
              .class_names = std::move(names),
              .records = files_.size(),
@@ -113,9 +145,11 @@ class ImageFolderCatalog final : public Catalog {
   const std::vector<std::int64_t>& labels() const noexcept { return labels_; }
   const ImageRows& table() const noexcept { return table_; }
 
+  ImageFiles images() const noexcept { return {files_, labels_, &table_, limits_.max_record_size}; }
+
   Records read(const ReadPlan& plan) const override {
-    const auto source = std::make_shared<ImageFolderSource>(
-        shared_from_this(), labels_, table_.rows, plan.fields, limits_.max_record_size);
+    const auto source =
+        std::make_shared<ImageFolderSource>(shared_from_this(), images(), plan.fields);
     SourceOptions options = plan.source;
     options.execution = Execution::compute;  // Only fetching touches the files.
     return {from_index(source, options), std::bind_front(&ImageFolderSource::fetch, source)};
@@ -128,6 +162,7 @@ class ImageFolderCatalog final : public Catalog {
     info_.fields = table_.fields;
     info_.minor_fields = table_.minor_fields;
     info_.is_table = true;
+    info_.annotations = table_.annotations;
     if (!info_.class_names.empty()) return;
     info_.classes.reset();
     if (has_classes && !labels_.empty()) info_.classes = std::ranges::max(labels_) + 1;
@@ -141,7 +176,9 @@ class ImageFolderCatalog final : public Catalog {
 }  // namespace
 
 bool is_image_folder(const Catalog& data) {
-  return data.info().format == "image_folder";
+  constexpr auto formats =
+      std::to_array<std::string_view>({"image_folder", "coco", "yolo", "voc", "masks", "images"});
+  return data.info().holds_out_files && std::ranges::count(formats, data.info().format) > 0;
 }
 
 bool has_image_name(const DataFile& file) {
@@ -172,6 +209,13 @@ std::shared_ptr<const Catalog> open_images_of_table(std::vector<DataFile> files,
                                               limits, std::move(table));
 }
 
+Record image_record(const Catalog& images, std::size_t index) {
+  const ImageFiles files = dynamic_cast<const ImageFolderCatalog&>(images).images();
+  Record record = files.begin(index, /*reads_images=*/true);
+  files.fetch(record, index, nullptr, {});
+  return record;
+}
+
 std::span<const std::int64_t> labels_of_images(const Catalog& images) {
   return dynamic_cast<const ImageFolderCatalog&>(images).labels();
 }
@@ -199,7 +243,8 @@ std::shared_ptr<const Catalog> with_fewer_images(
   for (std::size_t i = 0; i < all.files().size(); ++i) by_label[all.labels()[i]].push_back(i);
   std::vector<DataFile> files;
   std::vector<std::int64_t> labels;
-  ImageRows table{all.table().fields, all.table().minor_fields};
+  const ImageRows& whole = all.table();
+  ImageRows table{whole.fields, whole.minor_fields, {}, whole.format, all.info().annotations};
   for (const auto& [label, indices] : by_label) {
     std::vector<DataFile> kept;
     for (const std::size_t i : indices) kept.push_back(all.files()[i]);
@@ -211,7 +256,9 @@ std::shared_ptr<const Catalog> with_fewer_images(
       if (!paths.contains(all.files()[i].path)) continue;
       files.push_back(all.files()[i]);
       labels.push_back(label);
-      if (!all.table().rows.empty()) table.rows.push_back(all.table().rows[i]);
+      if (!whole.rows.empty()) table.rows.push_back(whole.rows[i]);
+      if (!whole.masks.empty()) table.masks.push_back(whole.masks[i]);
+      if (!whole.problems.empty()) table.problems.push_back(whole.problems[i]);
     }
   }
   auto fewer = open_images_of_table(std::move(files), std::move(labels), all.info().class_names,

@@ -14,6 +14,7 @@
 
 namespace stoker::detail {
 
+/// Whether its records are image files, with or without annotations.
 bool is_image_folder(const Catalog& data);
 
 /// The label of an image that lies in no class folder. Only an inspection is given such images.
@@ -31,6 +32,13 @@ struct ImageRows {
   std::vector<std::string> minor_fields;
   /// One for each image, in `Encoding::row`.
   std::vector<Buffer> rows;
+
+  /// The rest is for annotated images. If there are masks, theirs is the field before the last.
+  std::string format = "image_folder";
+  Annotations annotations;
+  std::vector<DataFile> masks;
+  /// For each image, why it is a bad record, or nothing.
+  std::vector<std::string> problems;
 };
 
 /// Image files in the order of a table, each with a label. `names` may be empty.
@@ -38,6 +46,9 @@ std::shared_ptr<const Catalog> open_images_of_table(std::vector<DataFile> files,
                                                     std::vector<std::int64_t> labels,
                                                     std::vector<std::string> names, ImageRows table,
                                                     const Limits& limits);
+
+/// Reads the record of one of the files, outside any pipeline. Throws DataError.
+Record image_record(const Catalog& images, std::size_t index);
 
 /// One for each of the files.
 std::span<const std::int64_t> labels_of_images(const Catalog& images);

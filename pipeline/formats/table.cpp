@@ -76,6 +76,7 @@ const Format& format_named(std::string_view name, std::span<const Format* const>
     if (format->name == name) return *format;
     names.emplace_back(format->name);
   }
+  names.insert(names.end(), {"coco", "yolo", "voc", "masks", "images"});  // These are layouts.
   throw_unknown_name("format", name, names);
 }
 

@@ -11,6 +11,11 @@ namespace {
 
 constexpr Normalize imagenet_statistics{.mean = {0.485F * 255, 0.456F * 255, 0.406F * 255},
                                         .deviation = {0.229F * 255, 0.224F * 255, 0.225F * 255}};
+constexpr Normalize clip_statistics{
+    .mean = {0.48145466F * 255, 0.4578275F * 255, 0.40821073F * 255},
+    .deviation = {0.26862954F * 255, 0.26130258F * 255, 0.27577711F * 255}};
+constexpr Normalize to_unit_range{.deviation = {255, 255, 255}};
+constexpr Colour imagenet_mean_colour{124, 116, 104};
 constexpr Normalize vgg_means{.mean = {123.68F, 116.78F, 103.94F}};
 
 constexpr Normalize around(float middle) {
@@ -22,6 +27,16 @@ constexpr ResizeShortSide vgg_resize(int max_side) {
           .max_side = max_side,
           .filter = Filter::tf1_bilinear,
           .rounding = Rounding::nearest};
+}
+
+Recipe dino_view(int size, Range area, double blurred, double solarised) {
+  return {RandomResizedCrop{.size = {size, size}, .area = area, .filter = Filter::bicubic},
+          RandomFlip{},
+          RandomApply{{ColorJitter{0.4, 0.4, 0.2, 0.1}}, 0.8},
+          RandomGrayscale{0.2},
+          RandomApply{{GaussianBlur{}}, blurred},
+          RandomSolarize{.probability = solarised},
+          imagenet_statistics};
 }
 
 }  // namespace
@@ -76,6 +91,71 @@ Recipe lenet(int size) {
   return Recipe{CropOrPad{.size = {size, size}}, around(128)}.keeping_grey();
 }
 
+Recipe segmentation_train(int size) {
+  return {RandomResizedCrop{.size = {size, size}, .area = {0.25, 1}}, RandomFlip{},
+          imagenet_statistics};
+}
+
+Recipe segmentation_eval(int size) {
+  return {Letterbox{{size, size}, imagenet_mean_colour}, imagenet_statistics};
+}
+
+Recipe detection_train(int size) {
+  return {RandomPhotometricDistort{},
+          RandomZoomOut{imagenet_mean_colour},
+          RandomIoUCrop{},
+          Resize{{size, size}},
+          RandomFlip{},
+          DropSmallBoxes{},
+          to_unit_range};
+}
+
+Recipe detection_mosaic(int size, double probability) {
+  const Mosaic mosaic{size, probability};
+  // The canvas is twice as large as the result, so the shifts are half as much of it.
+  return {mosaic,
+          RandomAffine{.translate_x = 0.05,
+                       .translate_y = 0.05,
+                       .scale = {0.5, 1.5},
+                       .bilinear = true,
+                       .fill = mosaic.fill},
+          CenterCrop{{size, size}},
+          RandomPhotometricDistort{},
+          RandomFlip{},
+          DropSmallBoxes{2, 4},
+          to_unit_range};
+}
+
+Recipe detection_eval(int size) {
+  return {Resize{{size, size}}, to_unit_range};
+}
+
+Recipe clip_train(int size) {
+  return {RandomResizedCrop{.size = {size, size}, .area = {0.9, 1}, .filter = Filter::bicubic},
+          clip_statistics};
+}
+
+Recipe clip_eval(int size) {
+  return {ResizeShortSide{.side = size, .filter = Filter::bicubic}, CenterCrop{{size, size}},
+          clip_statistics};
+}
+
+std::vector<Recipe> simclr_views(int size) {
+  const Recipe view{RandomResizedCrop{{size, size}},
+                    RandomFlip{},
+                    RandomApply{{ColorJitter{0.8, 0.8, 0.8, 0.2}}, 0.8},
+                    RandomGrayscale{0.2},
+                    RandomApply{{GaussianBlur{(2 * (size / 20)) + 1}}, 0.5},
+                    imagenet_statistics};
+  return {view, view};
+}
+
+std::vector<Recipe> dino_views(int size) {
+  std::vector views{dino_view(size, {0.32, 1}, 1, 0), dino_view(size, {0.32, 1}, 0.1, 0.2)};
+  views.resize(10, dino_view(std::max(size * 3 / 7, 1), {0.05, 0.32}, 0.5, 0));
+  return views;
+}
+
 Recipe none() {
   return {};
 }
@@ -100,6 +180,11 @@ constexpr auto entries = std::to_array<Entry>({
     {"cifarnet", cifarnet_train, cifarnet_eval, 32},
     {"lenet", lenet, lenet, 28},
     {"none", decode_only, decode_only, 0},
+    {"segmentation", segmentation_train, segmentation_eval, 512},
+    {"detection", detection_train, detection_eval, 512},
+    {"clip", clip_train, clip_eval, 224},
+    {"simclr", [](int size) { return simclr_views(size)[0]; }, imagenet_eval, 224},
+    {"dino", [](int size) { return dino_views(size)[0]; }, imagenet_eval, 224},
 
     // torchvision's models.
     {"resnet18", imagenet_train, imagenet_eval, 224},
@@ -153,6 +238,12 @@ Recipe named_recipe(std::string_view name, const RecipeOptions& options) {
     known.emplace_back(entry.name);
   }
   stoker::detail::throw_unknown_name("preprocessing", name, known);
+}
+
+std::vector<Recipe> named_views(std::string_view name, const RecipeOptions& options) {
+  if (!options.is_training || (name != "simclr" && name != "dino")) return {};
+  const int size = named_recipe(name, options).output(3).height;
+  return name == "simclr" ? simclr_views(size) : dino_views(size);
 }
 
 }  // namespace stoker::image

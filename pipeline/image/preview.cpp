@@ -69,6 +69,11 @@ class Tile {
 
 }  // namespace
 
+void detail::draw_image(const Array& image, Layout layout, std::uint8_t* pixels) {
+  const Tile tile(image, layout);
+  tile.draw(pixels, 3 * tile.width());
+}
+
 detail::Png detail::draw_grid(std::span<const Array> batches, Layout layout, std::size_t gap) {
   std::vector<Tile> tiles;
   std::size_t cell_height = 0;

@@ -54,11 +54,10 @@ struct Output {
 ///
 ///     const Recipe recipe{RandomResizedCrop{.size = {160, 160}}, RandomFlip{}, Standardize{}};
 ///
-/// Operations apply in the order given, which must be: geometry, augmentation on whole levels,
-/// operations on floats, `RandomErasing`. Where there is no such augmentation, geometry may follow
-/// `Grayscale`, and a flip any operation on floats but a `PixelOperation`. Saturation and hue come
-/// before `Normalize` and `Standardize`. Any other order, and any setting out of range, is a
-/// ConfigError.
+/// Operations apply in the order given, which must be: geometry and augmentation on whole levels,
+/// operations on floats, `RandomErasing`. Geometry may also follow `Grayscale`, and a flip any
+/// operation on floats but a `PixelOperation`. Saturation and hue come before `Normalize` and
+/// `Standardize`. Any other order, and any setting out of range, is a ConfigError.
 class Recipe {
  public:
   /// Decodes, and does nothing else.
@@ -127,6 +126,28 @@ Recipe cifarnet_eval(int size = 32);
 /// Slim's recipe for MNIST, for training and evaluation: crop or pad, (x - 128) / 128. Keeps grey.
 Recipe lenet(int size = 28);
 
+/// A random resized crop of a quarter of the area or more, a flip, and ImageNet's statistics.
+Recipe segmentation_train(int size = 512);
+/// The whole image in a letterbox.
+Recipe segmentation_eval(int size = 512);
+
+/// torchvision's recipe for SSD: photometric distortion, zoom out, IoU crop, resize and flip.
+/// Values run from 0 to 1, since torchvision's detectors normalise by themselves.
+Recipe detection_train(int size = 512);
+/// YOLO's: a mosaic, scaled by up to a half and shifted by up to a tenth, and then distorted and
+/// flipped.
+Recipe detection_mosaic(int size = 512, double probability = 1);
+/// Stretches the whole image.
+Recipe detection_eval(int size = 512);
+
+/// CLIP's: a bicubic crop of 90% of the area or more, and its own statistics.
+Recipe clip_train(int size = 224);
+Recipe clip_eval(int size = 224);
+
+/// SimCLR's two views, and DINOv2's two large and eight small ones.
+std::vector<Recipe> simclr_views(int size = 224);
+std::vector<Recipe> dino_views(int size = 224);
+
 /// Decodes only: RGB, uint8, HWC.
 Recipe none();
 
@@ -139,5 +160,9 @@ struct RecipeOptions {
 /// One of the recipes above, by its name ("inception") or a model's ("mobilenet_v2"). An unknown
 /// name is a ConfigError that suggests the nearest one.
 Recipe named_recipe(std::string_view name, const RecipeOptions& options = {});
+
+/// The views that training has under the name "simclr" or "dino", of which `named_recipe` gives the
+/// first. Any other name has none, and nor has evaluation.
+std::vector<Recipe> named_views(std::string_view name, const RecipeOptions& options = {});
 
 }  // namespace stoker::image

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "stoker/pipeline/dataset.h"
+#include "stoker/pipeline/image/annotated.h"
 #include "stoker/pipeline/image/detail/image_field.h"
 #include "stoker/pipeline/image/labelled.h"
 #include "stoker/pipeline/image/mixing/mixer.h"
@@ -13,7 +14,12 @@
 namespace stoker {
 
 Samples Dataset::map(const image::Recipe& recipe, const MapOptions& options) && {
-  return std::move(*this).map(image::labelled(recipe), options);
+  check_usable();
+  const DataInfo& data = catalog_->info();
+  if (data.has(FieldRole::label) || data.annotations.empty())
+    return std::move(*this).map(image::labelled(recipe), options);
+  auto transform = image::annotated(recipe, {.mosaic_images = catalog_});
+  return std::move(*this).map(std::move(transform), options);
 }
 
 Samples Samples::mix(const image::MixOptions& options) && {

@@ -15,6 +15,7 @@
 #include "stoker/pipeline/input.h"
 #include "stoker/pipeline/input/holdout.h"
 #include "stoker/pipeline/input/presets.h"
+#include "stoker/pipeline/input/targets.h"
 
 namespace stoker {
 namespace {
@@ -96,6 +97,11 @@ DatasetStats detail::count_dataset(
   const DataInfo& info = data->info();
   if (!options.features.empty()) {
     throw ConfigError("a classifier takes labelled images, so it has no use for --features");
+  }
+  if (gives_targets_or_views(options, info)) {
+    throw ConfigError(
+        "a classifier takes one view and one label of each image, and these samples have masks, "
+        "boxes, captions or views in their place. The loaders give those to a model of your own.");
   }
   if (preset_for(info) == nullptr) image::detail::check_has_images(info);
   if (is_image_folder(*data) && info.classes == 1 && options.num_classes == 0) {

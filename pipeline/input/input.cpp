@@ -17,6 +17,7 @@
 #include "stoker/pipeline/input/pass.h"
 #include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/input/slim.h"
+#include "stoker/pipeline/input/targets.h"
 #include "stoker/pipeline/input/tokens.h"
 #include "stoker/pipeline/input/transform.h"
 
@@ -92,11 +93,12 @@ std::shared_ptr<const Catalog> find_source(const InputOptions& options,
   return data;
 }
 
-detail::InputTransform transform_of(InputOptions& chosen, const DataInfo& data,
+detail::InputTransform transform_of(InputOptions& chosen,
+                                    const std::shared_ptr<const Catalog>& data,
                                     const detail::Pass& pass) {
   const auto is_training = chosen.is_training;
   if (!pass.augments) chosen.is_training = false;
-  detail::InputTransform transform = detail::resolve_transform(chosen, data, pass.recipe);
+  detail::InputTransform transform = detail::resolve_transform(chosen, data, pass.recipes);
   chosen.is_training = is_training;
   return transform;
 }
@@ -115,7 +117,7 @@ Input assemble(const InputOptions& options, std::shared_ptr<const Catalog> data,
   if (preset != nullptr) data = preset->choose(chosen, *data);
   detail::check_tokens(chosen, data);
 
-  const auto [transform, normalize, traits, description] = transform_of(chosen, data->info(), pass);
+  const auto [transform, normalize, traits, description] = transform_of(chosen, data, pass);
   detail::check_options_apply(options, preset != nullptr ? preset->traits | traits : traits,
                               preset != nullptr ? std::string(preset->description) : description);
   Dataset records = detail::ordered_records(data, chosen, options, pass);
@@ -192,7 +194,8 @@ OpenOptions detail::open_options_of(const InputOptions& options) {
           .label_field = options.label_field,
           .formats = options.formats,
           .tables = options.tables,
-          .token_dtype = options.token_dtype};
+          .token_dtype = options.token_dtype,
+          .annotations = annotation_options_of(options)};
 }
 
 Input make_input(const InputOptions& options) {

@@ -9,6 +9,7 @@
 
 #include "stoker/pipeline/core/catalog_access.h"
 #include "stoker/pipeline/dataset.h"
+#include "stoker/pipeline/image/targets/survey.h"
 #include "stoker/pipeline/input/presets.h"
 #include "stoker/pipeline/io/patterns.h"
 #include "stoker/pipeline/layout/class_names.h"
@@ -92,7 +93,7 @@ std::shared_ptr<const Catalog> with_classes_of(const Catalog& training,
 
 void check_all_apply(const OpenOptions& options, const Catalog& data) {
   const DataInfo& info = data.info();
-  const bool has_label_table = info.is_table && info.holds_out_files;
+  const bool has_label_table = info.is_table && info.format == "image_folder";
   const auto require = [&](bool is_set, bool applies, std::string_view option,
                            std::string_view kind) {
     if (!is_set || applies || options.is_part) return;
@@ -124,7 +125,8 @@ detail::Matches expand_with_prefixes(std::vector<std::string>& patterns,
     };
     for (std::string& pattern : patterns) {
       if (has_match(pattern)) continue;
-      if (!has_match(pattern += ".idx")) std::rethrow_exception(problem);
+      pattern += ".idx";
+      if (!has_match(pattern)) std::rethrow_exception(problem);
     }
     return detail::expand_patterns(patterns, options.remote, options.stop);
   }
@@ -137,7 +139,20 @@ std::shared_ptr<const Catalog> open_patterns(std::vector<std::string> patterns,
       text::detail::has_remote_index(matches.files[0], options)) {
     options.format = "tokens";
   }
-  return detail::open_matches(patterns, std::move(matches), options);
+  if (options.annotations.targets != "none" || !options.format.empty())
+    return detail::open_matches(patterns, std::move(matches), options);
+  try {
+    return detail::open_matches(patterns, matches, options);
+  } catch (const ConfigError&) {
+    // Images that need no labels may lie in any folders.
+    const std::exception_ptr problem = std::current_exception();
+    options.format = "images";
+    try {
+      return detail::open_matches(patterns, std::move(matches), options);
+    } catch (const ConfigError&) {
+      std::rethrow_exception(problem);
+    }
+  }
 }
 
 }  // namespace
@@ -171,6 +186,7 @@ std::shared_ptr<const Catalog> open_data(std::span<const std::string> patterns,
     data = with_classes_of(*open(all), data);
   }
   check_all_apply(options, *data);
+  image::detail::survey_annotations(*data, options);
   const auto again = [own = std::vector(patterns.begin(), patterns.end())](
                          const OpenOptions& other) { return open_data(own, other); };
   detail::CatalogAccess::set_origin(*data, {options, again});

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "stoker/pipeline/input.h"
 #include "stoker/runtime/sampler.h"
@@ -14,8 +15,8 @@ namespace stoker::detail {
 struct Pass {
   /// That of an earlier pass. A pass's cache outlives it.
   std::optional<Cache> cache;
-  /// Takes the place of the built-in recipe. The data must be labelled images.
-  std::optional<image::Recipe> recipe;
+  /// They take the place of the built-in recipe. More than one are views.
+  std::vector<image::Recipe> recipes;
   /// If not, a pass for training has the evaluation's recipe, and is otherwise the same.
   bool augments = true;
   /// Takes the place of the shuffle.

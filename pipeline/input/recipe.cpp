@@ -30,13 +30,15 @@ auto find_step(Operations& operations) {
   });
 }
 
+[[noreturn]] void refuse_crop_pct(const InputOptions& options) {
+  throw ConfigError(fmt::format(
+      "crop_pct has no use with the recipe {}, which scores whole pictures. Leave it out.",
+      options.preprocessing_name));
+}
+
 // For a recipe that only crops, and would otherwise see the middle of a larger picture alone.
 void add_resize(Operations& operations, const InputOptions& options, image::Size size) {
-  if (options.crop_pct != 0) {
-    throw ConfigError(fmt::format(
-        "crop_pct has no use with the recipe {}, which scores whole pictures. Leave it out.",
-        options.preprocessing_name));
-  }
+  if (options.crop_pct != 0) refuse_crop_pct(options);
   if (options.resize == "stretch") operations.insert(operations.begin(), image::Resize{size});
   if (options.resize == "shrink") {
     operations.insert(operations.begin(), {image::ShrinkToFit{size}, image::CropOrPad{size}});
@@ -54,6 +56,11 @@ void set_central_crop(Operations& operations, const InputOptions& options, image
   image::Operation& first = operations.front();
   if (auto* crop = std::get_if<image::CentralFraction>(&first)) {
     if (options.crop_pct != 0) crop->fraction = options.crop_pct;
+    return;
+  }
+  if (!std::holds_alternative<image::ResizeShortSide>(first)) {
+    if (options.crop_pct != 0) refuse_crop_pct(options);
+    if (options.resize == "stretch") first = image::Resize{size};
     return;
   }
   image::ResizeShortSide resize = std::get<image::ResizeShortSide>(first);
@@ -101,9 +108,16 @@ void set_filter(Operations& operations, const InputOptions& options) {
                   options.interpolation, options.preprocessing_name));
 }
 
-bool is_geometric(const image::Operation& operation) {
-  return std::visit([]<class Step>(const Step&) { return image::detail::Geometric<Step>; },
-                    operation);
+// Where the operations on floats begin.
+Operations::iterator end_of_levels(Operations& operations) {
+  return std::ranges::find_if_not(operations, [](const image::Operation& operation) {
+    using namespace image::detail;
+    return std::visit(
+        []<class Step>(const Step&) {
+          return Geometric<Step> || Uint8Operation<Step> || Nesting<Step>;
+        },
+        operation);
+  });
 }
 
 // A flip that never happens still draws its number, so that the later draws stay the same.
@@ -112,13 +126,13 @@ void set_flip(Operations& operations, bool flips) {
   if (flip != operations.end()) {
     *flip = image::RandomFlip{.probability = flips ? 0.5 : 0};
   } else if (flips) {
-    operations.emplace(std::ranges::find_if_not(operations, is_geometric), image::RandomFlip{});
+    operations.emplace(end_of_levels(operations), image::RandomFlip{});
   }
 }
 
 void add_augmentation(Operations& operations, const InputOptions& options) {
   if (options.flip) set_flip(operations, *options.flip);
-  const auto after_geometry = std::ranges::find_if_not(operations, is_geometric);
+  const auto after_geometry = end_of_levels(operations);
   const Operations on_floats(after_geometry, operations.end());
   operations.erase(after_geometry, operations.end());
   if (options.auto_augment == "rand_augment") {
@@ -168,12 +182,18 @@ image::Recipe with_chosen_operations(const image::Recipe& named, const InputOpti
   return named.keeps_grey() ? recipe.keeping_grey() : recipe;
 }
 
+image::Recipe named_by(const InputOptions& options) {
+  const image::Recipe named =
+      image::named_recipe(options.preprocessing_name, {options.image_size, options.is_training});
+  const bool is_mosaic =
+      options.mosaic > 0 && options.is_training && options.preprocessing_name == "detection";
+  return is_mosaic ? image::detection_mosaic(named.output(3).height, options.mosaic) : named;
+}
+
 image::Recipe built_in_recipe(InputOptions& options, bool is_grey) {
   if (options.preprocessing_name.empty())
     options.preprocessing_name = is_grey ? "lenet" : "imagenet";
-  const image::Recipe named =
-      image::named_recipe(options.preprocessing_name,
-                          {.image_size = options.image_size, .is_training = options.is_training});
+  const image::Recipe named = named_by(options);
   if (options.resize.empty() && only_crops(options.preprocessing_name))
     options.resize = options.dataset_dir.empty() ? "stretch" : "none";
   return with_chosen_operations(named, options);
@@ -191,6 +211,13 @@ std::string_view augmentation_word(const Step& step) {
   if constexpr (OneOf<Step, ColorJitter>) return "colour jitter";
   if constexpr (OneOf<Step, RandAugment>) return "RandAugment";
   if constexpr (OneOf<Step, TrivialAugmentWide>) return "TrivialAugment";
+  if constexpr (OneOf<Step, RandomPhotometricDistort>) return "photometric distortion";
+  if constexpr (OneOf<Step, RandomZoomOut>) return "zoom out";
+  if constexpr (OneOf<Step, RandomIoUCrop>) return "IoU crop";
+  if constexpr (OneOf<Step, Mosaic>) return "mosaic";
+  if constexpr (OneOf<Step, RandomAffine>) return "scale and shift";
+  if constexpr (OneOf<Step, RandomGrayscale>) return "grey";
+  if constexpr (OneOf<Step, GaussianBlur>) return "blur";
   if constexpr (OneOf<Step, RandomErasing>) return "erasing";
   return "";
 }
@@ -210,6 +237,13 @@ std::array<std::uint8_t, 3> colour_named(const std::string& name) {
 
 }  // namespace
 
+std::vector<image::Recipe> built_in_views(const InputOptions& options) {
+  std::vector<image::Recipe> views =
+      image::named_views(options.preprocessing_name, {options.image_size});
+  for (image::Recipe& view : views) view = with_chosen_operations(view, options);
+  return views;
+}
+
 image::Decoding decoding_of(const InputOptions& options) {
   image::Decoding decoding{.dct_scaling = options.dct_scaling,
                            .fast_idct = options.fast_idct,
@@ -227,11 +261,11 @@ bool only_crops(std::string_view preprocessing_name) {
 std::string augmentation_words(const InputOptions& resolved) {
   std::vector<std::string_view> words;
   if (resolved.is_training && !resolved.preprocessing_name.empty()) {
-    const image::Recipe recipe = with_chosen_operations(
-        image::named_recipe(resolved.preprocessing_name, {resolved.image_size}), resolved);
-    for (const image::Operation& operation : recipe.operations())
-      words.push_back(
-          std::visit([](const auto& step) { return augmentation_word(step); }, operation));
+    const image::Recipe recipe = with_chosen_operations(named_by(resolved), resolved);
+    image::detail::any_step(recipe.operations(), [&](const auto& step) {
+      words.push_back(augmentation_word(step));
+      return false;
+    });
     std::erase(words, "");
     if (resolved.mixup_alpha > 0) words.emplace_back("Mixup");
     if (resolved.cutmix_alpha > 0) words.emplace_back("CutMix");

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "stoker/pipeline/image/recipe.h"
 #include "stoker/pipeline/input.h"
@@ -19,6 +20,9 @@ struct InputRecipe {
 /// and stored.
 InputRecipe resolve_recipe(InputOptions& options, const DataInfo& data,
                            const std::optional<image::Recipe>& own = std::nullopt);
+
+/// The views of `simclr` or `dino`, with the options' changes to them.
+std::vector<image::Recipe> built_in_views(const InputOptions& options);
 
 /// How `options` say that image files are decoded. Throws ConfigError for an unknown colour.
 image::Decoding decoding_of(const InputOptions& options);

@@ -7,16 +7,12 @@
 #include "stoker/pipeline/features/specification.h"
 #include "stoker/pipeline/image/detail/labelled.h"
 #include "stoker/pipeline/input/recipe.h"
+#include "stoker/pipeline/input/targets.h"
 #include "stoker/pipeline/input/tokens.h"
 #include "stoker/pipeline/text/packing.h"
 
 namespace stoker::detail {
 namespace {
-
-Traits traits_of_pictures(const DataInfo& data) {
-  if (data.shape.empty()) return {Trait::images, Trait::image_files, Trait::transparency};
-  return data.shape.at(2) == 4 ? Traits{Trait::images, Trait::transparency} : Traits{Trait::images};
-}
 
 bool has_image_columns(const DataInfo& data) {
   return std::ranges::any_of(data.fields,
@@ -25,8 +21,14 @@ bool has_image_columns(const DataInfo& data) {
 
 }  // namespace
 
+Traits traits_of_pictures(const DataInfo& data) {
+  if (data.shape.empty()) return {Trait::images, Trait::image_files, Trait::transparency};
+  return data.shape.at(2) == 4 ? Traits{Trait::images, Trait::transparency} : Traits{Trait::images};
+}
+
 bool gives_labelled_images(const InputOptions& options, const DataInfo& data) {
-  if (!options.features.empty() || makes_tokens(options) || data.encoding->default_transform())
+  if (gives_targets_or_views(options, data) || !options.features.empty() || makes_tokens(options) ||
+      data.encoding->default_transform())
     return false;
   if (has_image_columns(data) && !data.has(FieldRole::label) &&
       !data.encoding->expects_labelled_images(data))
@@ -78,15 +80,26 @@ InputTransform choose_transform(InputOptions& options, const DataInfo& data,
   }
   options.channels = 3;
   auto [recipe, normalize] = resolve_recipe(options, data);
-  return {features(options.features, std::move(recipe)), normalize, traits_of_pictures(data),
-          "features"};
+  const bool has_targets =
+      std::ranges::any_of(parse_features(options.features), &FeatureSpec::is_target);
+  return {features(options.features, std::move(recipe)), normalize,
+          traits_of_pictures(data) | (has_targets ? Traits{Trait::targets} : Traits()), "features"};
 }
 
 }  // namespace
 
-InputTransform resolve_transform(InputOptions& options, const DataInfo& data,
-                                 const std::optional<image::Recipe>& own) {
-  InputTransform chosen = choose_transform(options, data, own);
+InputTransform resolve_transform(InputOptions& options,
+                                 const std::shared_ptr<const Catalog>& catalog,
+                                 std::span<const image::Recipe> own) {
+  const DataInfo& data = catalog->info();
+  // A recipe of one's own asks for images, as a named one does.
+  const bool is_annotated = !own.empty() && options.features.empty() &&
+                            !data.has(FieldRole::label) && !data.is_table &&
+                            !data.annotations.empty();
+  InputTransform chosen =
+      own.size() > 1 || is_annotated || gives_targets_or_views(options, data)
+          ? targets_or_views(options, catalog, own)
+          : choose_transform(options, data, own.empty() ? std::nullopt : std::optional(own[0]));
   if (data.has(FieldRole::label)) chosen.traits = chosen.traits | Traits{Trait::label_field};
   return chosen;
 }

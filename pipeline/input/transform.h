@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "stoker/pipeline/core/data_traits.h"
@@ -17,12 +18,15 @@ struct InputTransform {
   std::string description;
 };
 
+Traits traits_of_pictures(const DataInfo& data);
+
 /// Whether the batches will be `image` and `label`.
 bool gives_labelled_images(const InputOptions& options, const DataInfo& data);
 
 /// What makes samples of the data's records. Fills in the choices that `options` leave to the data.
-/// `own` takes the place of the built-in recipe.
-InputTransform resolve_transform(InputOptions& options, const DataInfo& data,
-                                 const std::optional<image::Recipe>& own);
+/// `own` recipes take the place of the built-in one, and several are views.
+InputTransform resolve_transform(InputOptions& options,
+                                 const std::shared_ptr<const Catalog>& catalog,
+                                 std::span<const image::Recipe> own);
 
 }  // namespace stoker::detail

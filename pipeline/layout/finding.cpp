@@ -11,6 +11,7 @@
 #include "stoker/pipeline/formats/image_folder.h"
 #include "stoker/pipeline/formats/side_files.h"
 #include "stoker/pipeline/io/remote/names.h"
+#include "stoker/pipeline/layout/annotated/annotated.h"
 #include "stoker/pipeline/layout/class_folders.h"
 #include "stoker/pipeline/layout/detection.h"
 #include "stoker/pipeline/layout/hugging_face.h"
@@ -184,8 +185,8 @@ std::shared_ptr<const Catalog> open_with_tables(std::span<const std::string> pat
                                                 const Matches& matches, const OpenOptions& options,
                                                 const LabelTables& tables) {
   if (tables.is_named()) {
-    std::shared_ptr<const Catalog> data = tables.open({});
-    return data ? data : open_by_format(patterns, matches, options);
+    if (auto data = tables.open({})) return data;
+    return open_by_format(patterns, matches, options);
   }
   std::shared_ptr<const Catalog> data;
   try {
@@ -200,8 +201,8 @@ std::shared_ptr<const Catalog> open_with_tables(std::span<const std::string> pat
     tables.check_agree_with(*data);
     return data;
   }
-  std::shared_ptr<const Catalog> labelled = tables.open({});
-  return labelled ? labelled : data;
+  if (auto labelled = tables.open({})) return labelled;
+  return data;
 }
 
 std::shared_ptr<const Catalog> open_as_it_lies(std::span<const std::string> patterns,
@@ -215,6 +216,7 @@ std::shared_ptr<const Catalog> open_as_it_lies(std::span<const std::string> patt
 
 std::shared_ptr<const Catalog> open_matches(std::span<const std::string> patterns, Matches matches,
                                             const OpenOptions& options) {
+  if (auto annotated = open_annotated(patterns, matches, options)) return annotated;
   if (options.plain_layout) return open_by_format(patterns, std::move(matches), options);
   for (std::string& folder : matches.folders) folder = snapshot_in(folder);
   std::optional<DeclaredSplit> declared;

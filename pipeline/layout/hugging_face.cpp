@@ -179,7 +179,7 @@ Configuration& chosen_configuration(std::span<Configuration> all, const std::str
 
 std::string snapshot_in(const std::string& folder) {
   std::error_code absent;
-  const std::string snapshots = folder + "/snapshots";
+  std::string snapshots = folder + "/snapshots";
   if (!std::filesystem::is_directory(snapshots, absent) ||
       !std::filesystem::is_directory(folder + "/blobs", absent))
     return folder;

@@ -107,6 +107,12 @@ std::shared_ptr<const Catalog> relabelled(const std::shared_ptr<const Catalog>& 
   if (data->files().empty()) {
     throw ConfigError("records from a source of your own must name the same classes as the rest.");
   }
+  if (data->info().annotations.has_objects() && !data->info().has(FieldRole::label)) {
+    throw ConfigError(
+        fmt::format("the objects of {} keep their classes' numbers, so all that they are mixed "
+                    "with must name the same classes in the same order.",
+                    data->name()));
+  }
   if (is_image_folder(*data)) {
     result = with_other_labels(*data, labels.maps[0]);
   } else if (const auto* rows = dynamic_cast<const RowCatalog*>(data.get())) {

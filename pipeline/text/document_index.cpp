@@ -75,8 +75,7 @@ DocumentIndex::OpenFile& DocumentIndex::open(std::size_t file) const {
     own.slots = std::vector<Slot>(blocks_of(files_[file]));
     try {
       if (!files_[file].file.remote) own.local.emplace(files_[file].file);
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): each read tries again, and reports it.
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): each read reports it.
     }
   });
   return own;

@@ -177,7 +177,7 @@ void DocumentReader::apply_labels(const Value& labels, std::span<Token> tokens) 
   stoker::detail::convert_numbers(labels.dtype, labels.bytes, DType::int64,
                                   std::as_writable_bytes(std::span(labels_)), "labels");
   const auto agree = [](std::int64_t label, Token token) {
-    return label == ignored_label || label == token;
+    return label == ignored_label || std::cmp_equal(label, token);
   };
   if (!std::ranges::equal(labels_, tokens, agree)) {
     throw DataError(

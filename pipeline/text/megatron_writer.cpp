@@ -11,41 +11,36 @@
 #include "stoker/pipeline/text/tokens.h"
 
 namespace stoker::text {
-namespace detail {
-
-// A file that is written a number at a time.
-class NumberFile {
- public:
-  explicit NumberFile(const std::string& path) : file_(path) {}
-
-  template <class Stored, class Numbers>
-  void add_all(const Numbers& numbers) {
-    constexpr std::size_t one_write = std::size_t{1} << 20U;
-    const std::vector<Stored> stored(numbers.begin(), numbers.end());
-    unwritten_.append(reinterpret_cast<const char*>(stored.data()), std::span(stored).size_bytes());
-    if (unwritten_.size() >= one_write) flush();
-  }
-  template <class Stored>
-  void add(Stored number) {
-    add_all<Stored>(std::span(&number, 1));
-  }
-
-  stoker::detail::AtomicFile& flush() {
-    file_.write(unwritten_);
-    unwritten_.clear();
-    return file_;
-  }
-
- private:
-  stoker::detail::AtomicFile file_;
-  std::string unwritten_;
-};
-
-}  // namespace detail
-
-using detail::NumberFile;
-
 class MegatronWriter::Files {
+  // A file that is written a number at a time.
+  class NumberFile {
+   public:
+    explicit NumberFile(const std::string& path) : file_(path) {}
+
+    template <class Stored, class Numbers>
+    void add_all(const Numbers& numbers) {
+      constexpr std::size_t one_write = std::size_t{1} << 20U;
+      const std::vector<Stored> stored(numbers.begin(), numbers.end());
+      unwritten_.append(reinterpret_cast<const char*>(stored.data()),
+                        std::span(stored).size_bytes());
+      if (unwritten_.size() >= one_write) flush();
+    }
+    template <class Stored>
+    void add(Stored number) {
+      add_all<Stored>(std::span(&number, 1));
+    }
+
+    stoker::detail::AtomicFile& flush() {
+      file_.write(unwritten_);
+      unwritten_.clear();
+      return file_;
+    }
+
+   private:
+    stoker::detail::AtomicFile file_;
+    std::string unwritten_;
+  };
+
  public:
   explicit Files(std::string prefix)
       : prefix_(std::move(prefix)), bin_(std::make_unique<NumberFile>(prefix_ + ".bin")) {}

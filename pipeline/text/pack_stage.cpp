@@ -197,7 +197,7 @@ class PackStage final : public stoker::detail::Producer<Record> {
   }
 
   void close_all(Work& work) {
-    while (std::optional<Pieces> row = packer_.close_one()) emit(row, work);
+    while (const std::optional<Pieces> row = packer_.close_one()) emit(row, work);
   }
 
   // Moves on by one place. Returns false if that was delivered before the restore.

@@ -146,8 +146,9 @@ PackedRow::PackedRow(std::span<const Segment> segments, const Options& options, 
   bytes_ = pool == nullptr ? Buffer(size) : pool->acquire(size);
   new (bytes_.data())
       Header{options.pad_token, static_cast<std::uint32_t>(segments.size()), options.shift_labels};
-  std::uninitialized_copy(segments.begin(), segments.end(),
-                          reinterpret_cast<Segment*>(bytes_.data() + sizeof(Header)));
+  std::ranges::uninitialized_copy(
+      segments,
+      std::span(reinterpret_cast<Segment*>(bytes_.data() + sizeof(Header)), segments.size()));
 }
 
 std::shared_ptr<BufferPool> token_pool() {

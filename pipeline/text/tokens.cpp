@@ -27,7 +27,7 @@ template <class Stored>
   Stored all_bits = 0;
   for (std::size_t i = 0; i < out.size(); ++i) {
     all_bits |= load(i);
-    out[i] = static_cast<Token>(load(i));
+    out[i] = static_cast<Token>(static_cast<std::make_unsigned_t<decltype(load(i))>>(load(i)));
   }
   for (std::size_t i = 0; !is_token(all_bits); ++i) {
     if (!is_token(load(i)))
@@ -41,21 +41,29 @@ STOKER_WIDE_REGISTERS void widen_any(DType dtype, std::span<const std::byte> sto
   switch (dtype) {
     case DType::boolean:
     case DType::uint8:
-      return widen_as<std::uint8_t>(stored, out);
+      widen_as<std::uint8_t>(stored, out);
+      break;
     case DType::int8:
-      return widen_as<std::int8_t>(stored, out);
+      widen_as<std::int8_t>(stored, out);
+      break;
     case DType::uint16:
-      return widen_as<std::uint16_t>(stored, out);
+      widen_as<std::uint16_t>(stored, out);
+      break;
     case DType::int16:
-      return widen_as<std::int16_t>(stored, out);
+      widen_as<std::int16_t>(stored, out);
+      break;
     case DType::uint32:
-      return widen_as<std::uint32_t>(stored, out);
+      widen_as<std::uint32_t>(stored, out);
+      break;
     case DType::int32:
-      return widen_as<std::int32_t>(stored, out);
+      widen_as<std::int32_t>(stored, out);
+      break;
     case DType::uint64:
-      return widen_as<std::uint64_t>(stored, out);
+      widen_as<std::uint64_t>(stored, out);
+      break;
     case DType::int64:
-      return widen_as<std::int64_t>(stored, out);
+      widen_as<std::int64_t>(stored, out);
+      break;
     default:
       throw DataError(fmt::format("tokens are whole numbers, and these are {}", to_string(dtype)));
   }
@@ -133,7 +141,7 @@ std::optional<Token> eos_of(const Options& options) {
   if (!options.eos_token)
     return options.tokenizer ? options.tokenizer->traits().eos_token : std::nullopt;
   if (*options.eos_token == no_token) return std::nullopt;
-  if (*options.eos_token < 0 || *options.eos_token >= masked)
+  if (*options.eos_token < 0 || std::cmp_greater_equal(*options.eos_token, masked))
     throw ConfigError(fmt::format("eos_token is {}, which can be no token", *options.eos_token));
   return static_cast<Token>(*options.eos_token);
 }

@@ -401,8 +401,12 @@ void bind_chain(nb::module_& module) {
       .def("decode",
            [](Chain& chain, const image::Recipe& recipe, int channels, std::int64_t labels_offset,
               std::int64_t num_classes, std::size_t concurrency) {
-             chain.end = take<Dataset>(chain).map(
-                 image::labelled(recipe, {channels, labels_offset, num_classes}), {concurrency});
+             auto records = take<Dataset>(chain);
+             chain.end = channels == 0 && labels_offset == 0 && num_classes == 0
+                             ? std::move(records).map(recipe, {concurrency})
+                             : std::move(records).map(
+                                   image::labelled(recipe, {channels, labels_offset, num_classes}),
+                                   {concurrency});
            })
       .def("mix",
            [](Chain& chain, double mixup_alpha, double cutmix_alpha) {

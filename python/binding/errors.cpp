@@ -59,8 +59,7 @@ nb::object to_python(const Error& error) {
       error_class("add_note")(raised, to_text("in Stoker's tokenizer, at " + std::string(place)));
       return nb::borrow(raised);
     }
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): its words are in the outer one's.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the outer one says it.
   }
   const nb::object made = error_class(class_name(error))(to_text(error.what()));
   const auto* bad_record = dynamic_cast<const DataError*>(&error);

@@ -7,6 +7,7 @@
 #include "stoker/python/binding/gatherer.h"
 #include "stoker/python/binding/input.h"
 #include "stoker/python/binding/passes.h"
+#include "stoker/python/binding/picture.h"
 #include "stoker/python/binding/pinned.h"
 #include "stoker/python/binding/recipe.h"
 #include "stoker/python/binding/rows.h"
@@ -22,6 +23,7 @@ NB_MODULE(_core, module) {
   translate_errors();
   bind_record(module);
   bind_recipe(module);
+  bind_picture(module);
   bind_calls(module);
   bind_running(module);
   bind_chain(module);

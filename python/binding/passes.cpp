@@ -62,7 +62,8 @@ bool augments(const InputOptions& options) {
   const bool asks = options.flip.value_or(false) || options.color_jitter > 0 ||
                     (!options.auto_augment.empty() && options.auto_augment != "none") ||
                     options.random_erasing > 0 || options.mixup_alpha > 0 ||
-                    options.cutmix_alpha > 0;
+                    options.cutmix_alpha > 0 || options.mosaic > 0 ||
+                    options.preprocessing_name == "simclr" || options.preprocessing_name == "dino";
   return options.shuffle.value_or(true) || options.is_training.is_set() || asks;
 }
 
@@ -85,7 +86,7 @@ class Passes {
     return texts;
   }
 
-  void use_recipe(const image::Recipe& recipe) { pass_.recipe = recipe; }
+  void use_recipes(std::vector<image::Recipe> recipes) { pass_.recipes = std::move(recipes); }
 
   // Finds the data if that is yet to be done, tries the settings on it, and returns what came of
   // them.
@@ -197,6 +198,8 @@ class Passes {
     facts["packs"] = detail::packs_tokens(options);
     facts["rows"] = detail::known_rows(options, input.data);
     facts["image_size"] = options.image_size;
+    facts["has_targets"] = find_field(input.fields, "image_id") != nullptr;
+    facts["category_ids"] = input.data->info().annotations.category_ids;
     facts["channels"] = options.channels;
     facts["channels_last"] = options.channels_last;
     facts["prefetch_capacity"] = options.prefetch_capacity;
@@ -218,7 +221,7 @@ void bind_passes(nb::module_& module) {
   nb::class_<Passes>(module, "Passes")
       .def(nb::init<const nb::list&, nb::handle>())
       .def("given", &Passes::given)
-      .def("use_recipe", &Passes::use_recipe)
+      .def("use_recipes", &Passes::use_recipes)
       .def("open", &Passes::open, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("chain", &Passes::chain, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
            nb::arg().none())

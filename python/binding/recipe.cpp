@@ -10,8 +10,10 @@
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "stoker/pipeline/core/suggest.h"
+#include "stoker/pipeline/image/detail/plan.h"
 #include "stoker/pipeline/image/recipe.h"
 #include "stoker/runtime/error.h"
 
@@ -30,6 +32,8 @@ Choice choose(const char* kind, nb::handle name,
   detail::throw_unknown_name(kind, text, known);
 }
 
+image::Operation operation_of(nb::handle operation);
+
 // One field of an operation in stoker/image.py. It becomes whichever type the C++ field has.
 class Setting {
  public:
@@ -46,6 +50,13 @@ class Setting {
     } else if constexpr (std::is_same_v<T, image::Range>) {
       const auto [low, high] = as<std::array<double, 2>>();
       return {low, high};
+    } else if constexpr (std::is_same_v<T, image::Colour>) {
+      std::uint8_t level = 0;
+      return nb::try_cast(value_, level) ? T{level, level, level} : as<T>();
+    } else if constexpr (std::is_same_v<T, std::vector<image::Operation>>) {
+      T operations;
+      for (const nb::handle step : value_) operations.push_back(operation_of(step));
+      return operations;
     } else if constexpr (std::is_same_v<T, image::Filter>) {
       return choose<T>("filter", value_,
                        {{"antialiased", T::antialiased},
@@ -73,24 +84,49 @@ class Setting {
   const char* name_;
 };
 
-image::Operation operation_of(nb::handle operation) {
+std::optional<image::Operation> geometry_of(const std::string& kind, nb::handle operation) {
   using namespace image;
   const auto at = [&](const char* name) { return Setting(operation, name); };
-  const std::string kind = from_text(operation.type().attr("__name__"));
   if (kind == "RandomResizedCrop")
     return RandomResizedCrop{at("size"), at("area"), at("ratio"), at("filter")};
   if (kind == "DistortedBoxCrop")
     return DistortedBoxCrop{at("area"), at("ratio"), at("min_covered"), at("attempts")};
   if (kind == "CenterCrop") return CenterCrop{at("size"), at("rounding"), at("pads")};
   if (kind == "CentralFraction") return CentralFraction{.fraction = at("fraction")};
-  if (kind == "RandomCrop") return RandomCrop{.size = at("size")};
+  if (kind == "RandomCrop") return RandomCrop{at("size"), at("pads"), at("fill")};
   if (kind == "CropOrPad") return CropOrPad{.size = at("size")};
-  if (kind == "Pad") return Pad{.pixels = at("pixels")};
+  if (kind == "Pad") return Pad{at("pixels"), at("fill")};
   if (kind == "Resize") return Resize{at("size"), at("filter")};
   if (kind == "ShrinkToFit") return ShrinkToFit{at("size"), at("filter")};
   if (kind == "ResizeShortSide")
     return ResizeShortSide{at("side"), at("max_side"), at("filter"), at("rounding")};
   if (kind == "RandomFlip") return RandomFlip{.probability = at("probability")};
+  if (kind == "RandomVerticalFlip") return RandomVerticalFlip{.probability = at("probability")};
+  if (kind == "Letterbox") return Letterbox{at("size"), at("fill"), at("centred"), at("filter")};
+  if (kind == "PadToMultiple") return PadToMultiple{at("multiple"), at("fill")};
+  if (kind == "RandomShortestSize")
+    return RandomShortestSize{at("sides"), at("max_side"), at("filter")};
+  if (kind == "ScaleJitter") return ScaleJitter{at("size"), at("factor"), at("filter")};
+  if (kind == "RandomZoomOut") return RandomZoomOut{at("fill"), at("factor"), at("probability")};
+  if (kind == "RandomIoUCrop")
+    return RandomIoUCrop{at("sides"), at("ratio"), at("thresholds"), at("attempts")};
+  if (kind == "RandomAffine")
+    return RandomAffine{at("degrees"), at("translate_x"), at("translate_y"), at("scale"),
+                        at("shear_x"), at("shear_y"),     at("bilinear"),    at("fill")};
+  if (kind == "RandomRotation")
+    return RandomRotation{at("degrees"), at("expands"), at("bilinear"), at("fill")};
+  if (kind == "RandomPerspective")
+    return RandomPerspective{at("distortion"), at("probability"), at("bilinear"), at("fill")};
+  if (kind == "Mosaic") return Mosaic{at("side"), at("probability"), at("fill")};
+  if (kind == "DropSmallBoxes") return DropSmallBoxes{at("min_side"), at("min_area")};
+  return std::nullopt;
+}
+
+image::Operation operation_of(nb::handle operation) {
+  using namespace image;
+  const auto at = [&](const char* name) { return Setting(operation, name); };
+  const std::string kind = from_text(operation.type().attr("__name__"));
+  if (auto geometry = geometry_of(kind, operation)) return std::move(*geometry);
   if (kind == "ColorJitter")
     return ColorJitter{at("brightness"), at("contrast"), at("saturation"), at("hue")};
   if (kind == "RandAugment") return RandAugment{at("num_ops"), at("magnitude")};
@@ -104,6 +140,14 @@ image::Operation operation_of(nb::handle operation) {
   if (kind == "Normalize") return Normalize{at("mean"), at("deviation")};
   if (kind == "Standardize") return Standardize{};
   if (kind == "RandomErasing") return RandomErasing{at("probability"), at("area"), at("ratio")};
+  if (kind == "RandomPhotometricDistort")
+    return RandomPhotometricDistort{at("brightness"), at("contrast"), at("saturation"), at("hue"),
+                                    at("probability")};
+  if (kind == "GaussianBlur") return GaussianBlur{at("kernel_size"), at("sigma")};
+  if (kind == "RandomGrayscale") return RandomGrayscale{.probability = at("probability")};
+  if (kind == "RandomSolarize") return RandomSolarize{at("threshold"), at("probability")};
+  if (kind == "RandomApply") return RandomApply{at("operations"), at("probability")};
+  if (kind == "RandomChoice") return RandomChoice{at("operations"), at("weights")};
   throw ConfigError(from_text(nb::repr(operation)) +
                     " is none of stoker.image's operations. A function of your own goes in a map.");
 }
@@ -139,6 +183,11 @@ void bind_recipe(nb::module_& module) {
           "then",
           [](const Recipe& recipe, nb::handle step) { return recipe.then(operation_of(step)); },
           nb::arg("operation"))
+      .def("__call__",
+           [](nb::handle self, const nb::args& arguments, const nb::kwargs& named) {
+             return nb::module_::import_("stoker._picture")
+                 .attr("apply_recipe")(self, *arguments, **named);
+           })
       .def("keeping_grey", &Recipe::keeping_grey)
       .def("with_dtype", with_dtype, nb::arg("dtype"))
       .def("with_layout", with_layout, nb::arg("layout"))
@@ -159,6 +208,10 @@ void bind_recipe(nb::module_& module) {
         if (!left) return nb::none();
         return nb::module_::import_("stoker.image").attr("Normalize")(left->mean, left->deviation);
       });
+  module.def("check_recipe", [](const Recipe& recipe, int channels, bool has_targets) {
+    recipe.output(channels);
+    if (!has_targets) image::detail::check_needs_no_targets(recipe);
+  });
   module.def("named_recipe", [](const std::string& name, int size, bool is_training) {
     return image::named_recipe(name, {size, is_training});
   });

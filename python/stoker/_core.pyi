@@ -1,5 +1,5 @@
 import builtins
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypedDict, final
 
 from numpy.typing import NDArray
@@ -36,6 +36,22 @@ class Recipe:
 
     def __init__(self, *operations: Operation) -> None: ...
     def then(self, operation: Operation) -> Recipe: ...
+    def __call__(
+        self,
+        picture: Any,
+        *,
+        seed: int | None = None,
+        mask: Any = None,
+        boxes: Any = None,
+        classes: Any = None,
+        keypoints: Any = None,
+        flip_joints: Sequence[int] = (),
+    ) -> Any:
+        """The array for a path, a file's bytes, Pillow's image or uint8 in HWC order.
+
+        With targets it gives a dictionary of `image` and those. Python's `random` seeds it.
+        """
+
     def keeping_grey(self) -> Recipe: ...
     def with_dtype(self, dtype: Literal["float32", "float16", "bfloat16", "uint8"]) -> Recipe: ...
     def with_layout(self, layout: Literal["channels_first", "channels_last"]) -> Recipe: ...
@@ -54,6 +70,19 @@ class Recipe:
         """What is left to the consumer of uint8 output, if anything."""
 
 def named_recipe(name: str, size: int, is_training: bool, /) -> Recipe: ...
+def check_recipe(recipe: Recipe, channels: int, has_targets: bool, /) -> None: ...
+def apply_recipe(
+    recipe: Recipe,
+    picture: NDArray[Any],
+    seed: int,
+    mask: NDArray[Any] | None,
+    boxes: list[float] | None,
+    keypoints: list[float],
+    joints: list[int],
+    flip_joints: list[int],
+    /,
+) -> dict[str, Any]: ...
+def draw_samples(fields: dict[str, NDArray[Any]], class_names: list[str], /) -> NDArray[Any]: ...
 
 @final
 class Data:
@@ -188,6 +217,8 @@ class _Facts(TypedDict):
     packs: bool
     rows: int | None
     image_size: int
+    has_targets: bool
+    category_ids: list[int]
     channels: int
     channels_last: bool
     prefetch_capacity: int
@@ -200,7 +231,7 @@ class Passes:
     def open(
         self, task: int, workers: int, one_epoch: bool, tokenizer: Tokenizer | None, /
     ) -> _Facts: ...
-    def use_recipe(self, recipe: Recipe, /) -> None: ...
+    def use_recipes(self, recipes: list[Recipe], /) -> None: ...
     def chain(
         self,
         seed: int,

@@ -312,7 +312,7 @@ class Dataset(Flow[Record]):
         return Samples(self._plan.then(lambda chain: chain.features(specification, recipe, count)))
 
     def as_stored(self) -> Samples:
-        """A table's or an array's rows as their fields, a line as `text`, and other records as `bytes`."""
+        """Rows as their fields, a line as `text`, and other records as `bytes`."""
         return Samples(self._plan.then(lambda chain: chain.features("", None, 0)))
 
     def tokenize(
@@ -375,7 +375,7 @@ class Dataset(Flow[Record]):
         return Dataset(self._plan.then(lambda chain: chain.cache(cache)))
 
     @overload
-    def map(
+    def map(  # type: ignore[overload-overlap]  # A recipe can be called too.
         self,
         function: Recipe,
         *,
@@ -419,7 +419,7 @@ class Dataset(Flow[Record]):
 
 
 class Rows(Dataset):
-    """Rows of tokens. Their batches have `input_ids`, `labels`, `position_ids` and `segment_ids`."""
+    """Rows of tokens, with the fields `input_ids`, `labels`, `position_ids` and `segment_ids`."""
 
     def batch_share(
         self,

@@ -106,6 +106,11 @@ class BaseLoader(Generic[T]):
         return self._facts["data"].class_names(self._facts["labels_offset"])
 
     @property
+    def category_ids(self) -> list[int]:
+        """By class, the ids that COCO's file has, for its evaluation. Other data has none."""
+        return self._facts["category_ids"]
+
+    @property
     def split(self) -> str:
         """The name of the split that it reads. Empty when the data has none."""
         return self._facts["split"]

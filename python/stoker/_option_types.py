@@ -20,8 +20,8 @@ class ReadingOptions(TypedDict, total=False):
 
     format: str | None
     """`tfrecord`, `webdataset`, `image_folder`, `idx`, `cifar`, `npy`, `arrays` (.npy, never as
-    images), `parquet`, `arrow`, `csv`, `jsonl`, `text`, `tokens` or `lc0`. By default what the
-    content shows."""
+    images), `parquet`, `arrow`, `csv`, `jsonl`, `text`, `tokens`, `lc0`, `coco`, `yolo`, `voc`,
+    `masks`, or `images` (with no labels). By default what the content shows."""
     layout: Literal["auto", "plain"] | None
     """`auto` looks for splits, wrappers and shards at any depth. `plain` takes a folder as it
     stands: its own files, or else each sub-folder as a class. By default `auto`."""
@@ -139,7 +139,8 @@ class Options(ReadingOptions, total=False):
     features: str | Sequence[str] | None
     """The fields to take from each record, in place of labelled images:
     `'age:int64=0,tokens:int32[?] pad -100,jpg:image'`. The types are `bool`, the integers, the
-    floats, `string`, `bytes` and `image`. `bytes` alone gives whole records."""
+    floats, `string`, `bytes`, `image`, `mask`, `boxes` and `keypoints`. `bytes` alone gives whole
+    records."""
     bucket_boundaries: Sequence[int] | None
     """Makes each global batch of about one length: `16,64` is below 16, below 64, and the rest."""
     bucket_by: str | None
@@ -169,9 +170,10 @@ class Options(ReadingOptions, total=False):
     weigh_by: Literal["tokens", "documents"] | None
     """What `--data_weights` are shares of. By default `tokens`."""
     preprocessing_name: str | None
-    """The recipe: `imagenet`, `inception`, `vgg`, `cifarnet`, `lenet`, or `none`, which only
-    decodes. By default the model's, or else `lenet` for raw grey pixels and `imagenet` for the
-    rest."""
+    """The recipe: `imagenet`, `inception`, `vgg`, `cifarnet`, `lenet`, `segmentation`, `detection`,
+    `clip`, `simclr`, `dino`, or `none`, which only decodes. By default the model's, or else
+    `detection` for boxes, `segmentation` for masks, `lenet` for raw grey pixels and `imagenet` for
+    the rest."""
     image_size: int | None
     """The side of the square image. By default the recipe's."""
     train_image_size: int | None
@@ -204,13 +206,29 @@ class Options(ReadingOptions, total=False):
     """NHWC in place of NCHW. By default `false`."""
     exif_orientation: bool | None
     """Turns each image as its EXIF tag says, as a viewer does. `eval` and `predict` do so if the
-    training did. By default `false`."""
+    training did."""
     dct_scaling: bool | None
     """Decodes a large JPEG at 1/2, 1/4 or 1/8 of its size where the crop still fills the output.
     Faster, and changes pixels slightly. By default `false`."""
     fast_idct: bool | None
     """Decodes JPEGs with the faster and less accurate DCT. Changes pixels slightly. By default
     `false`."""
+    targets: str | None
+    """What comes with each image: any of `mask`, `boxes`, `crowd`, `keypoints`, `instance_masks`
+    and `caption`, or `none`. `mask=seg.png` or `classes=json.ids` also names the stored field. By
+    default what the recipe is for, or else what the data has."""
+    box_format: str | None
+    """How a table or a tar stores its boxes: `xyxy`, `xywh`, `cxcywh` or `yxyx`, with `rel_` before
+    it for shares of the image. By default what the first boxes show."""
+    mask_values: str | None
+    """How masks store their classes: `indices`, `binary`, or each class's level or colour, as in
+    `0,127,255` or `'#000000,#ff0000'`. By default what the first masks show."""
+    flip_joints: Sequence[int] | None
+    """For each joint, the one that it becomes in a mirror: `0,2,1`. By default what the joints'
+    names or YOLO's `flip_idx` say."""
+    mosaic: float | None
+    """Trains by YOLO's recipe, with this share of the samples made of four images. By default
+    `0`."""
     background: str | None
     """Blends transparent pixels on this colour: `white`, `black` or `#rrggbb`. By default none, and
     the alpha channel is dropped."""

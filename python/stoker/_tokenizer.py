@@ -42,7 +42,7 @@ class Encoder:
         return zlib.crc32(repr((probe, self.before, self.after, self.vocabulary_size)).encode())
 
     def native(self) -> _core.Tokenizer:
-        """It needs `concurrency` threads to `serve` its channel, which closes with its last user."""
+        """`concurrency` threads must `serve` its channel, which closes with its last user."""
         return _core.Tokenizer(
             self.before, self.after, self.eos_token, self.concurrency, self.fingerprint
         )

@@ -2,7 +2,8 @@
 
     Recipe(RandomResizedCrop(160), RandomFlip(), Standardize())
 
-The order must be: geometry, torchvision's augmentation, operations on floats, RandomErasing.
+The order must be: geometry and torchvision's augmentation, operations on floats, RandomErasing. A
+recipe can be called on one picture.
 """
 
 import warnings
@@ -16,10 +17,13 @@ from stoker import _core
 from stoker._arguments import whole
 from stoker._core import Recipe as Recipe
 from stoker._errors import ConfigError
+from stoker._picture import draw_samples as draw_samples
 
 Size: TypeAlias = int | tuple[int, int]
 """A square's side, or height and width."""
 Range: TypeAlias = tuple[float, float]
+Colour: TypeAlias = int | tuple[int, int, int]
+"""A grey level, or red, green and blue, from 0 to 255. Masks are filled with 255."""
 Filter: TypeAlias = Literal["antialiased", "tf1_bilinear", "bicubic", "nearest"]
 Rounding: TypeAlias = Literal["down", "nearest"]
 
@@ -118,9 +122,11 @@ class CentralFraction(Operation):
 
 @dataclass(frozen=True)
 class RandomCrop(Operation):
-    """A box at a random place. A smaller image is a DataError."""
+    """A box at a random place. A smaller image is a DataError, or with `pads` gets edges."""
 
     size: Size
+    pads: bool = False
+    fill: Colour = 0
 
 
 @dataclass(frozen=True)
@@ -132,9 +138,10 @@ class CropOrPad(Operation):
 
 @dataclass(frozen=True)
 class Pad(Operation):
-    """Adds black pixels on every side."""
+    """Adds pixels on every side."""
 
     pixels: int
+    fill: Colour = 0
 
 
 @dataclass(frozen=True)
@@ -191,6 +198,169 @@ class RandAugment(Operation):
 @dataclass(frozen=True)
 class TrivialAugmentWide(Operation):
     """torchvision's."""
+
+
+@dataclass(frozen=True)
+class RandomVerticalFlip(Operation):
+    """Swaps top and bottom."""
+
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class Letterbox(Operation):
+    """Scales the image until it just fits, with its aspect ratio kept, and fills the rest."""
+
+    size: Size
+    fill: Colour = 114
+    centred: bool = True
+    filter: Filter = "antialiased"
+
+
+@dataclass(frozen=True)
+class PadToMultiple(Operation):
+    """Adds rows at the bottom and columns at the right, until both sides are multiples."""
+
+    multiple: int = 32
+    fill: Colour = 0
+
+
+@dataclass(frozen=True)
+class RandomShortestSize(Operation):
+    """torchvision's: the shorter side becomes one of `sides`, within `max_side` for the longer."""
+
+    sides: Sequence[int]
+    max_side: int = 0
+    filter: Filter = "antialiased"
+
+
+@dataclass(frozen=True)
+class ScaleJitter(Operation):
+    """torchvision's: scales by the factor that fits the image into the size, times a random one."""
+
+    size: Size
+    factor: Range = (0.1, 2)
+    filter: Filter = "antialiased"
+
+
+@dataclass(frozen=True)
+class RandomZoomOut(Operation):
+    """torchvision's: puts the image anywhere on a larger canvas."""
+
+    fill: Colour = 0
+    factor: Range = (1, 4)
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class RandomIoUCrop(Operation):
+    """torchvision's: a window that overlaps some box enough. It is for samples with boxes."""
+
+    sides: Range = (0.3, 1)
+    ratio: Range = (0.5, 2)
+    thresholds: Sequence[float] = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
+    attempts: int = 40
+
+
+@dataclass(frozen=True)
+class RandomAffine(Operation):
+    """torchvision's. Angles are in degrees, and shifts are shares of the sides."""
+
+    degrees: Range = (0, 0)
+    translate_x: float = 0
+    translate_y: float = 0
+    scale: Range = (1, 1)
+    shear_x: Range = (0, 0)
+    shear_y: Range = (0, 0)
+    bilinear: bool = False
+    fill: Colour = 0
+
+
+@dataclass(frozen=True)
+class RandomRotation(Operation):
+    """torchvision's. With `expands`, the result is large enough for the whole image."""
+
+    degrees: Range
+    expands: bool = False
+    bilinear: bool = False
+    fill: Colour = 0
+
+
+@dataclass(frozen=True)
+class RandomPerspective(Operation):
+    """torchvision's: moves each corner inwards."""
+
+    distortion: float = 0.5
+    probability: float = 0.5
+    bilinear: bool = True
+    fill: Colour = 0
+
+
+@dataclass(frozen=True)
+class Mosaic(Operation):
+    """YOLO's: four images on a canvas of twice `side` each way. It must come first."""
+
+    side: int = 640
+    probability: float = 1
+    fill: Colour = 114
+
+
+@dataclass(frozen=True)
+class DropSmallBoxes(Operation):
+    """torchvision's SanitizeBoundingBoxes."""
+
+    min_side: float = 1
+    min_area: float = 1
+
+
+@dataclass(frozen=True)
+class RandomPhotometricDistort(Operation):
+    """torchvision's."""
+
+    brightness: Range = (0.875, 1.125)
+    contrast: Range = (0.5, 1.5)
+    saturation: Range = (0.5, 1.5)
+    hue: Range = (-0.05, 0.05)
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class GaussianBlur(Operation):
+    """torchvision's, with one odd size for both axes."""
+
+    kernel_size: int = 9
+    sigma: Range = (0.1, 2)
+
+
+@dataclass(frozen=True)
+class RandomGrayscale(Operation):
+    """Makes the channels equal, and keeps their number."""
+
+    probability: float = 0.1
+
+
+@dataclass(frozen=True)
+class RandomSolarize(Operation):
+    """Inverts the levels from `threshold` up."""
+
+    threshold: float = 128
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class RandomApply(Operation):
+    """Applies all of its operations, or none. They are geometry, or work on whole levels."""
+
+    operations: Sequence[Operation]
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class RandomChoice(Operation):
+    """Applies one of its operations. Without `weights` each is as likely."""
+
+    operations: Sequence[Operation]
+    weights: Sequence[float] = ()
 
 
 @dataclass(frozen=True)

@@ -97,8 +97,8 @@ TEST_F(Cli, DumpPadsImagesOfDifferentSizesAcrossBatchesAndDrawsThem) {
   EXPECT_THAT(array("o/image.npy"),
               AllOf(::testing::SizeIs(24),
                     StartsWith(std::string(3, noise(1, 0)[0]) + std::string(9, '\0'))));
-  // Two cells of 2 x 2 in a row, with gaps of 2: 10 wide and 6 high.
-  EXPECT_EQ(read_file(dir / "grid.png").substr(12, 12), "IHDR\0\0\0\x0a\0\0\0\x06"s);
+  // Two cells of 2 x 2 in a row, with 7 rows for the label and gaps of 2: 10 wide and 13 high.
+  EXPECT_EQ(read_file(dir / "grid.png").substr(12, 12), "IHDR\0\0\0\x0a\0\0\0\x0d"s);
 }
 
 TEST_F(Cli, ABadRecordStopsADumpThatLeavesNoFileUnlessItIsSkipped) {

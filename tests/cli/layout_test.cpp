@@ -123,6 +123,8 @@ TEST_F(Layouts, EachReadingOfFoldersOfImagesHasACommandThatWorks) {
   pictures("copy", {"a", "b", "c", "copy/a", "copy/b"});
   EXPECT_THAT(samples_of_readings("--data=copy"), ElementsAre(4, 10));
   pictures("masks", {"images", "masks"});
+  for (const auto& mask : std::vector(std::filesystem::directory_iterator(dir / "masks/masks"), {}))
+    std::filesystem::rename(mask, dir / ("masks/masks/unlike-" + mask.path().filename().string()));
   EXPECT_THAT(samples_of_readings("--data=masks"), ElementsAre(2, 4));
   pictures("flat", {"train/a", "train/b", "val"});
   EXPECT_THAT(samples_of_readings("--data=flat --split=val"), ElementsAre(4, 2));

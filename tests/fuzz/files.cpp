@@ -330,7 +330,7 @@ void read_tokens(unsigned mode, std::string_view bytes) {
 }
 
 Inputs token_seeds() {
-  const auto numbers = [](std::size_t width, std::initializer_list<std::uint64_t> values) {
+  const auto numbers = [](int width, std::initializer_list<std::uint64_t> values) {
     std::string all;
     for (const std::uint64_t value : values) all += testing::little_endian(value, width);
     return all;

@@ -30,6 +30,7 @@ void read_idx(unsigned mode, std::string_view bytes);
 void read_npy(unsigned mode, std::string_view bytes);
 void read_table(unsigned mode, std::string_view bytes);
 void read_tokens(unsigned mode, std::string_view bytes);
+void read_annotations(unsigned mode, std::string_view bytes);
 void read_lc0(unsigned mode, std::string_view bytes);
 void read_state(unsigned mode, std::string_view bytes);
 void read_safetensors(unsigned mode, std::string_view bytes);
@@ -42,6 +43,7 @@ Inputs idx_seeds();
 Inputs npy_seeds();
 Inputs table_seeds();
 Inputs token_seeds();
+Inputs annotation_seeds();
 Inputs lc0_seeds();
 Inputs state_seeds();
 Inputs safetensors_seeds();
@@ -55,6 +57,7 @@ inline constexpr std::array targets{
     Target{"npy", read_npy, npy_seeds, 0.3},
     Target{"table", read_table, table_seeds, 0.2},
     Target{"tokens", read_tokens, token_seeds},
+    Target{"annotations", read_annotations, annotation_seeds, 0.3},
     Target{"lc0", read_lc0, lc0_seeds},
     Target{"state", read_state, state_seeds, 0.8},
     Target{"safetensors", read_safetensors, safetensors_seeds, 0.4},

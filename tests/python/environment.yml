@@ -17,6 +17,7 @@ dependencies:
   - transformers
   - datasets
   - tiktoken
+  - pycocotools
   - minio-server
   - jax
   - jaxlib=*=cpu*

@@ -44,7 +44,12 @@ def test_operations_make_the_recipe_that_has_a_name(photos):
     np.testing.assert_allclose(mine["image"], named["image"], atol=1e-5)
 
 
-@pytest.mark.parametrize("kind", image.Operation.__subclasses__())
+FOR_BOXES = (image.RandomIoUCrop, image.Mosaic, image.DropSmallBoxes)
+
+
+@pytest.mark.parametrize(
+    "kind", [x for x in image.Operation.__subclasses__() if x not in FOR_BOXES]
+)
 def test_each_operation_changes_some_image(photos, kind):
     settings = {
         image.Pad: [2],
@@ -52,6 +57,12 @@ def test_each_operation_changes_some_image(photos, kind):
         image.ColorJitter: [0.5],
         image.Clamp: [100, 110],
         image.Normalize: [(1, 2, 3)],
+        image.RandomShortestSize: [[9]],
+        image.ScaleJitter: [(8, 6), (1, 1)],
+        image.RandomAffine: [(10, 20)],
+        image.RandomRotation: [(10, 20)],
+        image.RandomApply: [[image.Pad(2)]],
+        image.RandomChoice: [[image.Pad(2), image.RandomFlip()]],
     }.get(kind, [(8, 6)] if "size" in kind.__dataclass_fields__ else [])
 
     def images(*operations):
@@ -61,7 +72,8 @@ def test_each_operation_changes_some_image(photos, kind):
     changed = images(kind(*settings))
     assert not all(map(np.array_equal, changed, images()))
     if "size" in kind.__dataclass_fields__:
-        width = 5 if kind is image.ShrinkToFit else 6  # It keeps the proportions of 37 x 23.
+        # These two keep the proportions of 37 x 23, and the second rounds down.
+        width = {image.ShrinkToFit: 5, image.ScaleJitter: 4}.get(kind, 6)
         assert changed[0].shape == (1, 8, width, 3)
 
 

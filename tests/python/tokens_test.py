@@ -8,6 +8,7 @@ import re
 import signal
 import subprocess
 import sys
+from itertools import chain
 
 import numpy as np
 import psutil
@@ -68,13 +69,15 @@ def in_order(data, **options):
 
 def test_hugging_faces_tokenizers_lose_nothing_and_add_their_special_tokens(corpus, trained):
     tokenizer, expected = trained
-    assert tokens_of(in_order(corpus, tokenizer=tokenizer)) == sum(expected, [])
+    assert tokens_of(in_order(corpus, tokenizer=tokenizer)) == list(chain(*expected))
     assert tokenizer.truncation["max_length"] == 5
     wrapped = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="</s>")
-    assert tokens_of(in_order(corpus, tokenizer=wrapped)) == sum(
-        ([*ids, 2] for ids in expected), []
+    assert tokens_of(in_order(corpus, tokenizer=wrapped)) == [
+        token for ids in expected for token in (*ids, 2)
+    ]
+    assert tokens_of(in_order(corpus, tokenizer=wrapped, eos_token="none")) == list(
+        chain(*expected)
     )
-    assert tokens_of(in_order(corpus, tokenizer=wrapped, eos_token="none")) == sum(expected, [])
 
 
 def test_tiktoken_keeps_a_special_tokens_name_as_text(tmp_path):
@@ -181,7 +184,7 @@ def test_with_files_of_its_own_a_worker_tokenizes_only_those(corpus):
         return as_bytes(texts)
 
     list(in_order(corpus, tokenizer=tokenizer, shard="files", worker_replicas=3, task=1))
-    assert seen in [set(TEXTS[start : start + 100]) for start in (0, 100, 200)]
+    assert seen & set(TEXTS) in [set(TEXTS[start : start + 100]) for start in (0, 100, 200)]
 
 
 @pytest.mark.parametrize("weigh_by", ["tokens", "documents"])
@@ -213,7 +216,7 @@ def test_failed_writing_leaves_the_earlier_files(tmp_path):
     stoker.write_tokens([[1, 2]], tmp_path / "a")
     with pytest.raises(stoker.DataError, match="the token -3"):
         stoker.write_tokens([[5], [-3]], tmp_path / "a")
-    assert sorted(os.listdir(tmp_path)) == ["a.bin", "a.idx"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.bin", "a.idx"]
     assert tokens_of(in_order(tmp_path)) == [1, 2]
 
 

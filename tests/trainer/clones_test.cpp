@@ -345,10 +345,9 @@ TEST(StepTimes, GoToASlowModel) {
 // begins before the next batch is there.
 TEST(StepTimes, LeaveOutCopiesThatHideBehindTheModel) {
   EXPECT_TRUE(holds_for_a_long_sleep([](milliseconds sleep) {
-    const auto clones = clones_on({std::make_shared<SlowDevice>(sleep)},
-                                  PullTask({0}, [=](const at::Tensor&, const Pass&) {
-                                    std::this_thread::sleep_for(sleep);
-                                  }));
+    const auto clones = clones_on(
+        {std::make_shared<SlowDevice>(sleep)},
+        PullTask({0}, [=](const at::Tensor&, const Pass&) { std::this_thread::sleep_for(sleep); }));
     const Batch batch = rows_of({1});
     std::jthread([&] {  // A clone changes its thread's settings.
       for (int step = 0; step < 4; ++step) {

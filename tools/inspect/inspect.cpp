@@ -49,13 +49,42 @@ void summarize(const FieldContent& content, FieldSummary& field) {
   field.max_length = std::max(field.max_length, content.length);
 }
 
+void add_targets(const detail::TargetFindings& found, Inspection& result) {
+  for (const std::int64_t label : found.classes) ++result.objects[label];
+  for (std::size_t label = 0; label < found.mask_classes.size(); ++label) {
+    if (found.mask_classes[label]) ++result.mask_classes[static_cast<std::int64_t>(label)];
+  }
+  result.images_without_objects += found.classes.empty() && found.mask_classes.none() ? 1 : 0;
+  result.cut_boxes += found.cut_boxes;
+  result.empty_boxes += found.empty_boxes;
+}
+
+void warn_of_targets(const Annotations& stored, const std::string& first_cut, Inspection& result) {
+  std::vector<std::string>& warnings = result.warnings;
+  warnings.insert(warnings.end(), stored.warnings.begin(), stored.warnings.end());
+  for (const std::string& doubt : {stored.mask_doubt, stored.box_doubt}) {
+    if (!doubt.empty()) warnings.push_back("They were not checked, since " + doubt);
+  }
+  if (result.cut_boxes > 0) {
+    warnings.push_back(
+        fmt::format("Boxes that reach outside their image, and are cut to it: {}, such as in {}.",
+                    result.cut_boxes, first_cut));
+  }
+  if (result.empty_boxes > 0)
+    warnings.push_back(
+        fmt::format("Boxes that have no area, and are dropped: {}.", result.empty_boxes));
+}
+
 // Returns what to say of the images that the decoders complained about.
-std::string add_all(Stream<Findings>& findings, Inspection& result) {
+std::string add_all(Stream<Findings>& findings, const DataInfo& data, Inspection& result) {
+  std::string first_cut;
   std::uint64_t irregular = 0;
   std::string first;
   for (const Findings& found : findings) {
     ++result.records;
     result.payload_bytes += found.payload_bytes;
+    if (found.targets) add_targets(*found.targets, result);
+    if (first_cut.empty()) first_cut = found.place_of_cut_box;
     if (found.label) ++result.labels[*found.label];
     for (const FieldContent& content : found.fields)
       summarize(content, (content.is_step ? result.feature_lists : result.fields)[content.name]);
@@ -65,6 +94,7 @@ std::string add_all(Stream<Findings>& findings, Inspection& result) {
       if (!image.warning.empty() && irregular++ == 0) first = image.warning;
     }
   }
+  warn_of_targets(data.annotations, first_cut, result);
   if (irregular == 0) return "";
   return fmt::format("{} of the images decoded in full, but with a complaint. The first is {}.",
                      irregular, first);
@@ -101,6 +131,8 @@ Inspection inspect(const std::shared_ptr<const Catalog>& data, const InspectOpti
       unlabelled.label.reset();
       return unlabelled;
     });
+    if (found.targets && found.targets->cut_boxes > 0)
+      found.place_of_cut_box = to_string(data->locate(context.identity(), record.offset));
     for (image::ImageFacts& image : found.images) {
       if (image.warning.empty()) continue;
       image.warning.insert(0, to_string(data->locate(context.identity(), record.offset)) + ": ");
@@ -112,7 +144,8 @@ Inspection inspect(const std::shared_ptr<const Catalog>& data, const InspectOpti
           .map(examine, {.execution = records.fetch ? Execution::adaptive : Execution::compute})
           .start({.on_error = OnError::skip, .max_errors = UINT64_MAX, .on_skip = options.on_bad});
   Inspection result;
-  result.warnings.push_back(add_all(findings, result));
+  const std::string complaints = add_all(findings, info, result);
+  result.warnings.push_back(complaints);
   result.bad_records = findings.statistics().skipped;
   if (required.image) {
     result.unlabelled = result.records;

@@ -38,6 +38,14 @@ struct Inspection {
   std::map<std::string, FieldSummary> feature_lists;
   /// How many records have each label.
   std::map<std::int64_t, std::uint64_t> labels;
+  /// How many objects each class has, and how many masks have a pixel of each.
+  std::map<std::int64_t, std::uint64_t> objects;
+  std::map<std::int64_t, std::uint64_t> mask_classes;
+  std::uint64_t images_without_objects = 0;
+  /// The boxes that reach beyond their image, and are cut to it.
+  std::uint64_t cut_boxes = 0;
+  /// The boxes that have no area, and are dropped.
+  std::uint64_t empty_boxes = 0;
   /// How many images there are of each codec: "JPEG", "PNG".
   std::map<std::string, std::uint64_t> image_formats;
   /// The images that `Decoding::exif_orientation` would turn or mirror.

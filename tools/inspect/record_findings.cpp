@@ -54,6 +54,9 @@ Findings examine(const Record& record, const DataInfo& data, Requirements requir
         required.image ? image::labelled_image(record, data).label : stored_label(record, data),
         {.num_classes = data.classes.value_or(0)});
   }
+  const bool has_targets = data.annotations.has_objects() || !data.annotations.mask.empty();
+  if (has_targets && !required.label && data.has(FieldRole::image))
+    found.targets = examine_targets(record, data, decoding);
   found.fields = data.encoding->contents(record, data);
   for (FieldContent& field : found.fields) {
     if (const auto file = std::exchange(field.image, std::nullopt))

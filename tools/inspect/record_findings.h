@@ -9,6 +9,7 @@
 
 #include "stoker/pipeline/core/encoding.h"
 #include "stoker/pipeline/image/preprocessor.h"
+#include "stoker/tools/inspect/target_findings.h"
 
 namespace stoker::detail {
 
@@ -22,6 +23,8 @@ struct Findings {
   std::vector<FieldContent> fields;
   std::vector<image::ImageFacts> images;
   std::optional<std::int64_t> label;
+  std::optional<TargetFindings> targets;
+  std::string place_of_cut_box;
 };
 
 /// What a record must have to be sound.

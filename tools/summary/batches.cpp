@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "stoker/pipeline/core/numbers.h"
+#include "stoker/pipeline/image/preview.h"
 
 namespace stoker::detail {
 namespace {
@@ -66,8 +67,8 @@ std::string settings_text(const std::map<std::string, std::string, std::less<>>&
 }
 
 // A square of them, in about a megabyte.
-void add_first_images(SummaryWriter& writer, std::string tag, std::uint64_t step,
-                      const Batch& rows) {
+void add_first_images(SummaryWriter& writer, std::string tag, std::uint64_t step, const Batch& rows,
+                      std::span<const std::string> class_names) {
   if (!rows.contains("image")) return;
   const Array& images = rows["image"];
   const Shape& shape = images.shape();
@@ -80,8 +81,10 @@ void add_first_images(SummaryWriter& writer, std::string tag, std::uint64_t step
   const std::int64_t pixels = shape[2] * shape[planar ? 3 : 1];
   const auto side =
       static_cast<std::size_t>(std::sqrt(std::clamp<std::int64_t>(460'000 / pixels, 1, 36)));
-  writer.add_images(std::move(tag), step, images.slice(0, std::min(side * side, rows.size())),
-                    planar ? image::Layout::channels_first : image::Layout::channels_last);
+  writer.add_images(
+      std::move(tag), step,
+      image::draw_samples(rows.slice(0, std::min(side * side, rows.size())), class_names),
+      image::Layout::channels_last);
 }
 
 EmbeddingSample::EmbeddingSample(const Input& input, std::size_t capacity)

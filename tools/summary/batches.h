@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -27,9 +28,10 @@ std::vector<GraphNode> stage_nodes(const Statistics& statistics);
 /// A line for each, as in a file for --config.
 std::string settings_text(const std::map<std::string, std::string, std::less<>>& settings);
 
-/// Writes the first images as a grid, if the batch has any that can be shown.
-void add_first_images(SummaryWriter& writer, std::string tag, std::uint64_t step,
-                      const Batch& rows);
+/// Writes the first images as a grid, with their labels or targets, if the batch has any that can
+/// be shown.
+void add_first_images(SummaryWriter& writer, std::string tag, std::uint64_t step, const Batch& rows,
+                      std::span<const std::string> class_names = {});
 
 /// Keeps a fair sample of any number of rows, with their labels and pictures, for the projector.
 /// The first rows would not do, since data is often sorted by class.

@@ -177,7 +177,7 @@ void take_unset_from_training(const ClassifierOptions& trained, const Catalog& d
   }
   const DataInfo& info = data.info();
   if (info.shape.empty()) {
-    take(input.exif_orientation, trained.exif_orientation);
+    if (trained.exif_orientation) input.exif_orientation = true;
     take(input.bits_in_use, trained.bits_in_use);
   }
   if (info.shape.empty() || info.shape.at(2) == 4) take(input.background, trained.background);

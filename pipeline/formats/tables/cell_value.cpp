@@ -64,13 +64,12 @@ void throw_other_type(const Field& wanted, std::string_view value, DType found) 
 }
 
 std::string why_null(const Field& field) {
+  const char* const zero = field.is_ragged() ? "[?]=[]" : "=0";
   return fmt::format(
       "'{0}' is null or missing. --features can give it a default, as in '{0}:{1}{2}'.", field.name,
       field.dtype == DType::string && field.role != FieldRole::text ? "bytes"
                                                                     : to_string(field.dtype),
-      field.dtype == DType::string ? "="
-      : field.is_ragged()          ? "[?]=[]"
-                                   : "=0");
+      field.dtype == DType::string ? "=" : zero);
 }
 
 Value CellValue::read(const Cell& cell, const Field& wanted) {
@@ -122,6 +121,25 @@ void CellValue::add_shape(const Cell& cell, const Field& wanted, Value& value) {
   value.shape = axes_;
 }
 
+void CellValue::add_number(std::string_view item, const Field& wanted, bool has_comma) {
+  const DTypeKind kind = kind_of(wanted.dtype);
+  std::optional<std::int64_t> whole =
+      kind == DTypeKind::floating ? std::nullopt : integer_in_text(item);
+  const std::optional<double> number = whole ? std::nullopt : float_in_text(item, has_comma);
+  // pandas writes 3.0 in a column of whole numbers that has a gap.
+  if (number && *number == std::trunc(*number) && std::abs(*number) < 0x1p53)
+    whole = static_cast<std::int64_t>(*number);
+  if (!whole && !number) whole = bool_in_text(item);
+  if (kind == DTypeKind::floating && (number || whole)) {
+    floats_.push_back(number ? *number : static_cast<double>(*whole));
+  } else if (whole) {
+    integers_.push_back(*whole);
+  } else {
+    throw_other_type(wanted, fmt::format("'{:.38}'", item),
+                     number ? DType::float64 : DType::string);
+  }
+}
+
 Value CellValue::read_text(const Cell& cell, const Field& wanted) {
   const std::string_view text = cell.strings[0];
   const DTypeKind kind = kind_of(wanted.dtype);
@@ -132,23 +150,7 @@ Value CellValue::read_text(const Cell& cell, const Field& wanted) {
   integers_.clear();
   floats_.clear();
   const bool has_comma = cell.form == Cell::Form::text_with_decimal_comma;
-  const auto add = [&](std::string_view item) {
-    std::optional<std::int64_t> whole =
-        kind == DTypeKind::floating ? std::nullopt : integer_in_text(item);
-    const std::optional<double> number = whole ? std::nullopt : float_in_text(item, has_comma);
-    // pandas writes 3.0 in a column of whole numbers that has a gap.
-    if (number && *number == std::trunc(*number) && std::abs(*number) < 0x1p53)
-      whole = static_cast<std::int64_t>(*number);
-    if (!whole && !number) whole = bool_in_text(item);
-    if (kind == DTypeKind::floating && (number || whole)) {
-      floats_.push_back(number ? *number : static_cast<double>(*whole));
-    } else if (whole) {
-      integers_.push_back(*whole);
-    } else {
-      throw_other_type(wanted, fmt::format("'{:.38}'", item),
-                       number ? DType::float64 : DType::string);
-    }
-  };
+  const auto add = [&](std::string_view item) { add_number(item, wanted, has_comma); };
   if (wanted.shape.empty()) {
     add(text);
   } else {

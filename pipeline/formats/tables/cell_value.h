@@ -19,6 +19,7 @@ class CellValue {
 
  private:
   Value read_text(const Cell& cell, const Field& wanted);
+  void add_number(std::string_view item, const Field& wanted, bool has_comma);
   void add_shape(const Cell& cell, const Field& wanted, Value& value);
 
   std::vector<std::int64_t> axes_;

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "stoker/pipeline/formats/annotations/usual_fields.h"
 #include "stoker/pipeline/formats/side_files.h"
 #include "stoker/pipeline/formats/tables/hugging_face_features.h"
 #include "stoker/pipeline/formats/tables/row_groups.h"
@@ -31,7 +32,9 @@ class ColumnarCatalog final : public TableCatalog {
     HuggingFaceFeatures features =
         hugging_face_features(description_.empty() ? description_beside() : description_);
     describe(std::string(format), with_roles(first->columns(), features), options);
-    info_.class_names = class_names_ = std::move(features.class_names[info_.label_field]);
+    class_field_ =
+        info_.label_field.empty() ? usual_annotations(info_.fields).classes : info_.label_field;
+    info_.class_names = class_names_ = std::move(features.class_names[class_field_]);
     if (!class_names_.empty()) info_.classes = std::ssize(class_names_);
     info_.records = count_quickly(options.stop);
     take_samples(options.stop);
@@ -106,8 +109,7 @@ class ColumnarCatalog final : public TableCatalog {
   void check_classes(const TableFile& table) const {
     const std::string own = table.metadata(features_key);
     if (class_names_.empty() || own == description_) return;
-    const std::vector<std::string> names =
-        hugging_face_features(own).class_names[info_.label_field];
+    const std::vector<std::string> names = hugging_face_features(own).class_names[class_field_];
     if (names.empty() || names == class_names_) return;
     throw DataError(
         "its classes are not those of the data set's first file. Give each data set its own "
@@ -139,6 +141,7 @@ class ColumnarCatalog final : public TableCatalog {
   bool is_parquet_;
   const ArrowModule* arrow_;
   std::string description_;
+  std::string class_field_;
   std::vector<std::string> class_names_;
   std::vector<std::string> time_types_;
 };

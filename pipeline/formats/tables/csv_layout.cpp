@@ -60,7 +60,8 @@ bool quotes_whole_cells(std::string_view text) {
     if (at > 0 && text[at - 1] != '\t' && text[at - 1] != '\n') continue;
     do {
       at = text.find('"', at + 1);
-      if (at == std::string_view::npos || ++at == text.size()) return has_any;
+      if (at >= text.size() - 1) return has_any;
+      ++at;
     } while (text[at] == '"');
     if (text[at] != '\t' && text[at] != '\n' && text[at] != '\r') return false;
     has_any = true;
@@ -148,7 +149,9 @@ bool recurs(std::span<const SampleRow> rows) {
 bool counts_from_zero(const SampleRow& row) {
   std::int64_t next = 0;
   return row.cells.size() > 1 && std::ranges::all_of(row.cells, [&](const std::string& cell) {
-           return (cell.empty() && next == 0) || integer_in_text(cell) == next++;
+           if (cell.empty() && next == 0) return true;
+           const auto expected = next++;
+           return integer_in_text(cell) == expected;
          });
 }
 
@@ -272,7 +275,8 @@ std::size_t find_stray_quote(std::string_view rows, const CsvDialect& dialect) {
     const std::size_t opening = at;
     do {
       at = rows.find('"', at + 1);
-      if (at == none || ++at == rows.size()) return none;
+      if (at >= rows.size() - 1) return none;
+      ++at;
     } while (rows[at] == '"');
     if (!is_border(rows[at]) && rows[at] != ' ' &&
         rows.substr(opening, at - opening).find('\n') != none)

@@ -168,7 +168,8 @@ bool has_picture_name(const std::string& name) {
   constexpr auto words = std::to_array<std::string_view>(
       {"image", "img", "jpg", "jpeg", "png", "webp", "photo", "picture"});
   const std::string lower = lower_case(name);
-  return std::ranges::any_of(words, [&](auto word) { return lower.find(word) != lower.npos; });
+  return std::ranges::any_of(words,
+                             [&](auto word) { return lower.find(word) != std::string::npos; });
 }
 
 }  // namespace
@@ -193,8 +194,8 @@ void suggest_roles(Schema& columns) {
   for (Field& field : columns) {
     const DTypeKind kind = kind_of(field.dtype);
     const bool is_whole = field.shape.empty() && kind != DTypeKind::floating;
-    const bool is_name =
-        is_one_string(field) && field.role == FieldRole::text && has(FieldRole::image);
+    const bool is_name = is_one_string(field) && field.role == FieldRole::text &&
+                         has(FieldRole::image) && !field.name.ends_with(".path");
     if (!knows_label && (is_whole || is_name) && has_label_name(field.name))
       field.role = FieldRole::label;
   }

@@ -30,11 +30,13 @@ struct Reach {
       kept *= usual_crop;
     } else if constexpr (OneOf<Step, image::RandomResizedCrop>) {
       settle(std::max(step.size.height, step.size.width) / usual_crop, step.filter);
-    } else if constexpr (OneOf<Step, image::Resize, image::ShrinkToFit>) {
+    } else if constexpr (OneOf<Step, image::Resize, image::ShrinkToFit, image::Letterbox>) {
       settle(std::max(step.size.height, step.size.width), step.filter);
     } else if constexpr (OneOf<Step, image::ResizeShortSide>) {
       settle(std::max(step.side, step.max_side), step.filter);
-    } else if constexpr (image::detail::Geometric<Step> && !OneOf<Step, image::RandomFlip>) {
+    } else if constexpr (image::detail::Nesting<Step> || OneOf<Step, image::GaussianBlur> ||
+                         (image::detail::Geometric<Step> &&
+                          !OneOf<Step, image::RandomFlip, image::RandomVerticalFlip>)) {
       settled = true;
     }
   }

@@ -9,6 +9,7 @@
 #include "stoker/pipeline/image/codecs/decoder.h"
 #include "stoker/pipeline/image/codecs/error_trap.h"
 #include "stoker/pipeline/image/codecs/exif.h"
+#include "stoker/pipeline/image/codecs/png_bytes.h"
 #include "stoker/pipeline/image/detail/scratch.h"
 #include "stoker/runtime/error.h"
 
@@ -89,11 +90,15 @@ class PngDecoder final : public Decoder {
         depth <= 8 && (colour_type == PNG_COLOR_TYPE_PALETTE || colour_type == PNG_COLOR_TYPE_GRAY);
     orientation_ = 1;
     depth_ = {(colour_type & PNG_COLOR_MASK_ALPHA) != 0, depth == 16 ? 16 : 8};
+    is_mask_of_bytes_ = decoding_.palette_indices && has_indices_ && depth == 8 &&
+                        chunk.data[12] == PNG_INTERLACE_NONE;
+    bytes_.start();
     std::size_t deflated = 0;
     for (std::size_t offset = signature_size; chunk.type != "IEND";) {
       offset += chunk_frame + chunk.data.size();
       chunk = checked_chunk(file, offset);
       if (chunk.type == "IDAT") deflated += chunk.data.size();
+      if (chunk.type == "IDAT" && is_mask_of_bytes_) bytes_.add_data(chunk.data);
       if (chunk.type == "tRNS") depth_.has_alpha = true;
       if (chunk.type == "eXIf") orientation_ = exif_orientation(chunk.data);
     }
@@ -109,7 +114,8 @@ class PngDecoder final : public Decoder {
   Depth depth() const noexcept override { return depth_; }
 
   View read(const Region& region, int /*channels*/) override {
-    return read_rows(region, /*as_stored=*/false);
+    const std::optional<View> mask = is_mask_of_bytes_ ? bytes_.read(size_, region) : std::nullopt;
+    return mask ? *mask : read_rows(region, /*as_stored=*/false);
   }
 
   StoredPixels read_stored() override {
@@ -185,6 +191,8 @@ class PngDecoder final : public Decoder {
   Depth depth_;
   int orientation_ = 1;
   bool has_indices_ = false;
+  bool is_mask_of_bytes_ = false;
+  PngBytes bytes_;
   Scratch<std::uint8_t> pixels_;
 };
 

@@ -67,6 +67,22 @@ std::optional<Size> distorted_size(Size image, const DistortedBoxCrop& crop, Ran
   return allowed && fits(size, image) ? std::optional(size) : std::nullopt;
 }
 
+bool has_centre_in(const Objects::Object& object, const Region& window) {
+  const double x = ((object.box.left + object.box.right) / 2) - window.left;
+  const double y = ((object.box.top + object.box.bottom) / 2) - window.top;
+  return !object.is_gone && x > 0 && x < window.size.width && y > 0 && y < window.size.height;
+}
+
+/// For a box whose centre is in the window.
+double intersection_over_union(const Box& box, const Region& window) {
+  const auto shared = [](double low, double high, int start, int side) {
+    return std::min<double>(high, start + side) - std::max<double>(low, start);
+  };
+  const double both = shared(box.left, box.right, window.left, window.size.width) *
+                      shared(box.top, box.bottom, window.top, window.size.height);
+  return both / ((box.width() * box.height()) + static_cast<double>(area(window.size)) - both);
+}
+
 }  // namespace
 
 Region random_resized_box(Size image, const RandomResizedCrop& crop, Random& random) {
@@ -125,10 +141,46 @@ Region random_box(Size image, Size size, Random& random) {
           random.between(0, image.width - size.width), size};
 }
 
-Size shrunk_to_fit(Size image, Size room) {
-  const double scale = std::min({1.0, static_cast<double>(room.height) / image.height,
-                                 static_cast<double>(room.width) / image.width});
+Size scaled_to_fit(Size image, Size room) {
+  const double scale = std::min(static_cast<double>(room.height) / image.height,
+                                static_cast<double>(room.width) / image.width);
   return {std::max(rounded(image.height * scale), 1), std::max(rounded(image.width * scale), 1)};
+}
+
+Size shrunk_to_fit(Size image, Size room) {
+  const bool is_small = image.height <= room.height && image.width <= room.width;
+  return is_small ? image : scaled_to_fit(image, room);
+}
+
+Size scaled_by(Size image, double factor) {
+  return {std::max(to_length(image.height * factor), 1),
+          std::max(to_length(image.width * factor), 1)};
+}
+
+std::optional<Region> iou_window(Size image, const RandomIoUCrop& crop,
+                                 std::span<Objects::Object> objects, Random& random) {
+  constexpr int most_rounds = 100;  // torchvision would go on for ever.
+  const auto share = [&](int side) {
+    return to_length(side * random.uniform(crop.sides.low, crop.sides.high));
+  };
+  for (int round = 0; round < most_rounds && !objects.empty(); ++round) {
+    const double threshold = crop.thresholds[random.below(crop.thresholds.size())];
+    if (threshold >= 1) break;
+    for (int attempt = 0; attempt < crop.attempts; ++attempt) {
+      const Size size{share(image.height), share(image.width)};
+      const double ratio = static_cast<double>(size.width) / size.height;
+      if (!fits(size, image) || ratio < crop.ratio.low || ratio > crop.ratio.high) continue;
+      const Region window{to_length((image.height - size.height) * random.uniform()),
+                          to_length((image.width - size.width) * random.uniform()), size};
+      const auto suffices = [&](const Objects::Object& one) {
+        return has_centre_in(one, window) && intersection_over_union(one.box, window) >= threshold;
+      };
+      if (std::ranges::none_of(objects, suffices)) continue;
+      for (Objects::Object& one : objects) one.is_gone = !has_centre_in(one, window);
+      return window;
+    }
+  }
+  return std::nullopt;
 }
 
 Size with_short_side(Size image, int side, Rounding rounding) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "stoker/pipeline/image/detail/objects.h"
 #include "stoker/pipeline/image/detail/view.h"
 #include "stoker/pipeline/image/operations.h"
 
@@ -19,6 +20,13 @@ Region random_box(Size image, Size size, Random& random);
 /// The longer side stops a little beyond `max_side`, so that it cannot overflow.
 Size with_short_side(Size image, int side, Rounding rounding);
 Size shrunk_to_fit(Size image, Size room);
+Size scaled_to_fit(Size image, Size room);
+/// Each side is rounded down, to at least 1.
+Size scaled_by(Size image, double factor);
+
+/// The window, if there is to be one. Objects whose centres it lacks are then gone.
+std::optional<Region> iou_window(Size image, const RandomIoUCrop& crop,
+                                 std::span<Objects::Object> objects, Random& random);
 
 /// What is to be erased, if anything.
 std::optional<Region> erased_box(Size image, const RandomErasing& erasing, Random& random);

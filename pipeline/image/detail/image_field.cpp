@@ -7,15 +7,12 @@
 #include "stoker/runtime/error.h"
 
 namespace stoker::image::detail {
-namespace {
 
 std::array<std::int64_t, 3> shape_of(const Output& output, std::int64_t height,
                                      std::int64_t width) {
   if (output.layout == Layout::channels_first) return {output.channels, height, width};
   return {height, width, output.channels};
 }
-
-}  // namespace
 
 Field image_field(const Output& output) {
   const auto axis = [](int length) { return length == 0 ? Field::varies : length; };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -9,6 +10,9 @@
 #include "stoker/runtime/error.h"
 
 namespace stoker::image::detail {
+
+/// In the order of the output's layout.
+std::array<std::int64_t, 3> shape_of(const Output& output, std::int64_t height, std::int64_t width);
 
 /// The field `image` that a recipe with this output writes.
 Field image_field(const Output& output);

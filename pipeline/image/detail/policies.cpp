@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <utility>
 
 namespace stoker::image::detail {
@@ -109,6 +110,51 @@ void draw(const TrivialAugmentWide& /*policy*/, Size /*image*/, Random& random,
   const Effect effect = any_effect(random);
   const int magnitude = random.between(0, max_magnitude);
   chosen.push_back(trivial_augment(effect, magnitude, random.chance(0.5)));
+}
+
+void draw(const RandomPhotometricDistort& distort, Size /*image*/, Random& random,
+          std::vector<DrawnEffect>& chosen) {
+  const auto perhaps = [&](Effect effect, Range range) {
+    if (random.chance(distort.probability))
+      chosen.push_back({effect, random.uniform(range.low, range.high)});
+  };
+  const bool contrast_is_early = random.chance(0.5);
+  perhaps(Effect::brightness, distort.brightness);
+  if (contrast_is_early) perhaps(Effect::contrast, distort.contrast);
+  perhaps(Effect::saturation, distort.saturation);
+  perhaps(Effect::hue, distort.hue);
+  if (!contrast_is_early) perhaps(Effect::contrast, distort.contrast);
+  perhaps(Effect::reorder_channels, {0, 6});
+}
+
+void draw(const GaussianBlur& blur, Size /*image*/, Random& random,
+          std::vector<DrawnEffect>& chosen) {
+  chosen.push_back(
+      {Effect::blur, random.uniform(blur.sigma.low, blur.sigma.high), blur.kernel_size});
+}
+
+void draw(const RandomGrayscale& grey, Size /*image*/, Random& random,
+          std::vector<DrawnEffect>& chosen) {
+  if (random.chance(grey.probability)) chosen.push_back({Effect::saturation, 0});
+}
+
+void draw(const RandomSolarize& solarize, Size /*image*/, Random& random,
+          std::vector<DrawnEffect>& chosen) {
+  if (random.chance(solarize.probability)) chosen.push_back({Effect::solarize, solarize.threshold});
+}
+
+Warp warp_of(const DrawnEffect& drawn, Size image) {
+  const double amount = drawn.amount;
+  if (drawn.effect == Effect::shear_x) return {.x = {1, amount, 0}};
+  if (drawn.effect == Effect::shear_y) return {.y = {amount, 1, 0}};
+  if (drawn.effect == Effect::translate_x) return {.x = {1, 0, -amount}};
+  if (drawn.effect == Effect::translate_y) return {.y = {0, 1, -amount}};
+  // Anticlockwise, about the centre.
+  const double cos = std::cos(amount * std::numbers::pi / 180);
+  const double sin = std::sin(amount * std::numbers::pi / 180);
+  const double x = image.width / 2.0;
+  const double y = image.height / 2.0;
+  return {{cos, -sin, x - (cos * x) + (sin * y)}, {sin, cos, y - (sin * x) - (cos * y)}};
 }
 
 }  // namespace stoker::image::detail

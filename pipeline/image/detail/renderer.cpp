@@ -1,6 +1,8 @@
 #include "stoker/pipeline/image/detail/renderer.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "stoker/pipeline/image/kernels/copy.h"
 #include "stoker/pipeline/image/kernels/resample.h"
@@ -22,6 +24,21 @@ void convert_row(const std::uint8_t* from, int from_channels, std::uint8_t* to, 
   }
 }
 
+/// Most stretches of a mask's row have one value, which a comparison finds faster than a copy goes.
+void pick_columns(const std::uint8_t* row, std::span<const int> columns, std::uint8_t* out) {
+  constexpr std::size_t stretch = 64;
+  for (std::size_t done = 0; done < columns.size(); done += stretch) {
+    const std::span<const int> some =
+        columns.subspan(done, std::min(stretch, columns.size() - done));
+    const auto [first, last] = std::minmax(some.front(), some.back());
+    if (std::equal(row + first, row + last, row + first + 1)) {
+      std::fill_n(out + done, some.size(), row[first]);
+    } else {
+      std::ranges::transform(some, out + done, [row](int column) { return row[column]; });
+    }
+  }
+}
+
 }  // namespace
 
 void Renderer::render(Source& source, const Pass& pass, const Canvas& canvas) {
@@ -29,11 +46,49 @@ void Renderer::render(Source& source, const Pass& pass, const Canvas& canvas) {
     draw(source, pass, canvas);
     return;
   }
-  fill(canvas, {.size = pass.size()}, canvas.affine.bias);
+  pad(pass, canvas);
   if (pass.is_blank()) return;
-  Canvas inside = canvas.from(pass.rows.start(), pass.columns.start());
-  inside.streamed = false;
-  draw(source, pass, inside);
+  draw(source, pass, canvas.from(pass.rows.start(), pass.columns.start()));
+}
+
+void Renderer::pad(const Pass& pass, const Canvas& canvas) const {
+  std::array<float, 3> colour{};
+  for (std::size_t c = 0; c < colour.size(); ++c) {
+    const float level =
+        channels_ == 1 ? grey_of(pass.fill[0], pass.fill[1], pass.fill[2]) : pass.fill[c];
+    colour[c] = (level * canvas.affine.scale[c]) + canvas.affine.bias[c];
+  }
+  const Size size = pass.size();
+  constexpr std::ptrdiff_t cheaper_whole = std::ptrdiff_t{64} * 64;
+  if (pass.is_blank() || (area(size) <= cheaper_whole && !canvas.streamed)) {
+    fill(canvas, {.size = size}, colour);
+    return;
+  }
+  const int top = pass.rows.start();
+  const int bottom = top + pass.rows.count;
+  const int right = pass.columns.start() + pass.columns.count;
+  for (const Region& side :
+       {Region{0, 0, {top, size.width}}, Region{top, 0, {pass.rows.count, pass.columns.start()}},
+        Region{top, right, {pass.rows.count, size.width - right}},
+        Region{bottom, 0, {size.height - bottom, size.width}}}) {
+    if (area(side.size) > 0) fill(canvas, side, colour);
+  }
+}
+
+/// The nearest pixels of one channel, as a mask wants them.
+void Renderer::pick(const View& pixels, const Canvas& canvas) const {
+  auto* out = reinterpret_cast<std::uint8_t*>(canvas.data);
+  const std::span<const int> columns = columns_.starts();
+  const std::ptrdiff_t stride = canvas.stride;
+  for (int before = -1; const int row : rows_.starts()) {
+    const std::uint8_t* const from = pixels.row(row);
+    if (std::exchange(before, row) == row) {
+      std::copy_n(out - stride, columns.size(), out);
+    } else {
+      pick_columns(from, columns, out);
+    }
+    out += stride;
+  }
 }
 
 void Renderer::draw(Source& source, const Pass& pass, const Canvas& canvas) {
@@ -41,7 +96,12 @@ void Renderer::draw(Source& source, const Pass& pass, const Canvas& canvas) {
     const Region region{pass.rows.offset + pass.rows.first,
                         pass.columns.offset + pass.columns.first,
                         {pass.rows.count, pass.columns.count}};
-    copy(read(source, region), pass.columns.mirrored, canvas, floats_);
+    View pixels = read(source, region);
+    if (pass.rows.mirrored) {
+      pixels.data = pixels.row(pixels.size.height - 1);
+      pixels.stride = -pixels.stride;
+    }
+    copy(pixels, pass.columns.mirrored, canvas, floats_);
     return;
   }
   const int shrunk = source.shrink(
@@ -53,7 +113,10 @@ void Renderer::draw(Source& source, const Pass& pass, const Canvas& canvas) {
                       {rows_.source_length(), columns_.source_length()}};
   const View pixels = read(source, region);
   const Size halfway{pixels.size.height, columns_.outputs()};
-  if (pass.filter == Filter::bicubic && area(halfway) <= usual_max_pixels) {
+  if (pass.filter == Filter::nearest && channels_ == 1 && canvas.dtype == DType::uint8 &&
+      canvas.affine == Affine{}) {
+    pick(pixels, canvas);
+  } else if (pass.filter == Filter::bicubic && area(halfway) <= usual_max_pixels) {
     resample_in_two_steps(pixels, halfway, canvas);
   } else {
     resample(pixels, rows_, columns_, canvas, floats_);
@@ -66,9 +129,8 @@ void Renderer::resample_in_two_steps(const View& pixels, Size halfway, const Can
   std::uint8_t* const bytes = halfway_.room_for(area(halfway) * channels_);
   unchanged_.keep(halfway.height);
   resample(pixels, unchanged_, columns_,
-           Canvas::of(bytes, halfway, channels_, Layout::channels_last), floats_);
-  unchanged_.keep(halfway.width);
-  resample(View::dense(bytes, halfway, channels_), rows_, unchanged_, canvas, floats_);
+           Canvas::of(bytes, halfway, channels_, Layout::channels_first), floats_);
+  resample_rows({bytes, halfway, channels_}, rows_, canvas, floats_);
 }
 
 View Renderer::read(Source& source, const Region& region) {

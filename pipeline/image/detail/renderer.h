@@ -17,11 +17,14 @@ class Renderer {
 
   /// Fills a canvas of `pass.size()` pixels.
   void render(Source& source, const Pass& pass, const Canvas& canvas);
+  /// A region of the source, with the renderer's channels. It is valid until the next call.
+  View read(Source& source, const Region& region);
 
  private:
+  void pad(const Pass& pass, const Canvas& canvas) const;
+  void pick(const View& pixels, const Canvas& canvas) const;
   void draw(Source& source, const Pass& pass, const Canvas& canvas);
   void resample_in_two_steps(const View& pixels, Size halfway, const Canvas& canvas);
-  View read(Source& source, const Region& region);
 
   int channels_;
   Taps rows_;

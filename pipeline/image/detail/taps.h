@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include "stoker/pipeline/image/detail/geometry.h"
@@ -29,6 +30,7 @@ class Taps {
   int run() const noexcept { return run_; }
   /// Counted from `source_start`.
   int start(int output) const noexcept { return starts_[output]; }
+  std::span<const int> starts() const noexcept { return starts_; }
   const float* weights(int output) const noexcept {
     return weights_.data() + (std::ptrdiff_t{output} * run_);
   }

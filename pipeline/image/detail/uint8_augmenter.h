@@ -16,16 +16,17 @@ class Uint8Augmenter {
   void start(Size size, int channels);
 
   void apply(const DrawnEffect& drawn);
+  void move(const Warp& how);
 
   /// Its address changes with `apply`.
   const BytePlanes& image() const noexcept { return image_; }
 
  private:
-  void move(const Warp& how);
   void enhance(Effect effect, float factor);
-  void turn_hues(float turns) const;
+  void reorder_channels(int order);
 
   Scratch<std::uint8_t> memory_;
+  Scratch<float> floats_;
   BytePlanes image_;
   /// Room for a second image.
   std::uint8_t* spare_ = nullptr;

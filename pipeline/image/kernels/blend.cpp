@@ -1,4 +1,4 @@
-// Plain loops, which the compiler vectorises for each of Highway's targets.
+// Mostly plain loops, which the compiler vectorises for each of Highway's targets.
 
 #include "stoker/pipeline/image/kernels/blend.h"
 
@@ -17,7 +17,19 @@ namespace {
 
 void blend_values(std::uint8_t* HWY_RESTRICT values, const std::uint8_t* HWY_RESTRICT dull,
                   std::ptrdiff_t count, float factor) {
-  for (std::ptrdiff_t i = 0; i < count; ++i) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::CappedTag<float, 16> floats;
+  const hn::Rebind<std::uint8_t, decltype(floats)> bytes;
+  const hn::Rebind<std::int32_t, decltype(floats)> integers;
+  constexpr std::ptrdiff_t lanes = hn::MaxLanes(floats);
+  std::ptrdiff_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    const auto origin = hn::ConvertTo(floats, hn::PromoteTo(integers, hn::LoadU(bytes, dull + i)));
+    const auto own = hn::ConvertTo(floats, hn::PromoteTo(integers, hn::LoadU(bytes, values + i)));
+    const auto moved = hn::Add(origin, hn::Mul(hn::Set(floats, factor), hn::Sub(own, origin)));
+    hn::StoreU(hn::DemoteTo(bytes, hn::ConvertTo(integers, moved)), bytes, values + i);
+  }
+  for (; i < count; ++i) {
     const auto origin = static_cast<float>(dull[i]);
     const auto moved =
         static_cast<int>(origin + (factor * (static_cast<float>(values[i]) - origin)));

@@ -94,24 +94,52 @@ void scale_saturation_of(const Planes& image, const Affine& before, float factor
 }
 
 /// Hue counts sixths of a turn here: red is at 0, green at 2 and blue at 4.
+template <class Tag>
+HWY_INLINE void turn_colours(Tag tag, std::array<hn::Vec<Tag>, 3>& rgb, float turns) {
+  const auto each = [tag](float number) HWY_ATTR { return hn::Set(tag, number); };
+  const auto value = hn::Max(hn::Max(rgb[0], rgb[1]), rgb[2]);
+  const auto range = hn::Sub(value, hn::Min(hn::Min(rgb[0], rgb[1]), rgb[2]));
+  const auto inverse = hn::IfThenElseZero(hn::Gt(range, each(1e-20F)), hn::Div(each(1), range));
+  auto hue = hn::MulAdd(hn::Sub(rgb[0], rgb[1]), inverse, each(4));
+  hue = hn::IfThenElse(hn::Eq(value, rgb[1]), hn::MulAdd(hn::Sub(rgb[2], rgb[0]), inverse, each(2)),
+                       hue);
+  hue = hn::IfThenElse(hn::Eq(value, rgb[0]), hn::Mul(hn::Sub(rgb[1], rgb[2]), inverse), hue);
+  for (int c = 0; c < 3; ++c) {
+    // A channel is at its brightest within one sixth of its own hue, and darkest beyond two.
+    const auto away = hn::Add(hue, each((6 * turns) - static_cast<float>(2 * c)));
+    const auto circles = hn::Round(hn::Mul(away, each(1.0F / 6)));
+    const auto distance = hn::Abs(hn::NegMulAdd(circles, each(6), away));
+    const auto fade = hn::Min(hn::Max(hn::Sub(distance, each(1)), each(0)), each(1));
+    rgb[c] = hn::NegMulAdd(range, fade, value);
+  }
+}
+
 void turn_hue_of(const Planes& image, const Affine& before, float turns) {
-  for_each_colour(image, before, [turns](Rgb& rgb) HWY_ATTR {
-    const Vector value = brightest(rgb);
-    const Vector range = hn::Sub(value, darkest(rgb));
-    const Vector inverse = hn::IfThenElseZero(hn::Gt(range, all(1e-20F)), hn::Div(all(1), range));
-    Vector hue = hn::MulAdd(hn::Sub(rgb[0], rgb[1]), inverse, all(4));
-    hue = hn::IfThenElse(hn::Eq(value, rgb[1]),
-                         hn::MulAdd(hn::Sub(rgb[2], rgb[0]), inverse, all(2)), hue);
-    hue = hn::IfThenElse(hn::Eq(value, rgb[0]), hn::Mul(hn::Sub(rgb[1], rgb[2]), inverse), hue);
-    for (int c = 0; c < 3; ++c) {
-      // A channel is at its brightest within one sixth of its own hue, and darkest beyond two.
-      const Vector away = hn::Add(hue, all((6 * turns) - static_cast<float>(2 * c)));
-      const Vector circles = hn::Round(hn::Mul(away, all(1.0F / 6)));
-      const Vector distance = hn::Abs(hn::NegMulAdd(circles, all(6), away));
-      const Vector fade = hn::Min(hn::Max(hn::Sub(distance, all(1)), all(0)), all(1));
-      rgb[c] = hn::NegMulAdd(range, fade, value);
-    }
-  });
+  for_each_colour(image, before, [turns](Rgb& rgb) HWY_ATTR { turn_colours(floats, rgb, turns); });
+}
+
+/// Takes whole vectors from pixel `first` on, and returns where it has stopped.
+template <class Tag>
+HWY_INLINE std::ptrdiff_t turn_levels(Tag tag, const BytePlanes image, std::ptrdiff_t first,
+                                      float turns) {
+  const hn::Rebind<std::uint8_t, Tag> bytes;
+  const hn::Rebind<std::int32_t, Tag> integers;
+  constexpr std::ptrdiff_t step = hn::MaxLanes(Tag());
+  for (; first + step <= area(image.size); first += step) {
+    std::array<hn::Vec<Tag>, 3> rgb;
+    for (int c = 0; c < 3; ++c)
+      rgb[c] =
+          hn::ConvertTo(tag, hn::PromoteTo(integers, hn::LoadU(bytes, image.plane(c) + first)));
+    turn_colours(tag, rgb, turns);
+    for (int c = 0; c < 3; ++c)
+      hn::StoreU(hn::DemoteTo(bytes, hn::NearestInt(rgb[c])), bytes, image.plane(c) + first);
+  }
+  return first;
+}
+
+void turn_hue_of_levels(const BytePlanes& image, float turns) {
+  turn_levels(hn::CappedTag<float, 1>(), image,
+              turn_levels(hn::CappedTag<float, 16>(), image, 0, turns), turns);
 }
 
 void grayscale_of(const Planes& image, const Affine& before) {
@@ -154,6 +182,7 @@ namespace stoker::image::detail {
 HWY_EXPORT(clamp_values);
 HWY_EXPORT(scale_saturation_of);
 HWY_EXPORT(turn_hue_of);
+HWY_EXPORT(turn_hue_of_levels);
 HWY_EXPORT(grayscale_of);
 HWY_EXPORT(moments_of);
 
@@ -167,6 +196,10 @@ void scale_saturation(const Planes& image, const Affine& before, float factor) {
 
 void turn_hue(const Planes& image, const Affine& before, float turns) {
   HWY_DYNAMIC_DISPATCH(turn_hue_of)(image, before, turns);
+}
+
+void turn_hue(const BytePlanes& image, float turns) {
+  HWY_DYNAMIC_DISPATCH(turn_hue_of_levels)(image, turns);
 }
 
 void grayscale(const Planes& image, const Affine& before) {

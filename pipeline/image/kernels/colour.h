@@ -18,6 +18,9 @@ void scale_saturation(const Planes& image, const Affine& before, float factor);
 void turn_hue(const Planes& image, const Affine& before, float turns);
 void grayscale(const Planes& image, const Affine& before);
 
+/// The same on whole levels, to which it rounds.
+void turn_hue(const BytePlanes& image, float turns);
+
 struct Moments {
   double mean = 0;
   double variance = 0;

@@ -87,6 +87,30 @@ void copy_to_floats(const View& source, bool mirrored, const Canvas& canvas) {
   }
 }
 
+using Bytes = hn::CappedTag<std::uint8_t, 32>;
+
+/// These two are for at least 32 pixels. The last vector may overlap the one before.
+void split_colours(const std::uint8_t* pixels, std::ptrdiff_t count, std::uint8_t* red,
+                   std::ptrdiff_t plane) {
+  constexpr std::ptrdiff_t lanes = hn::MaxLanes(Bytes());
+  for (std::ptrdiff_t next = 0; next < count; next += lanes) {
+    const std::ptrdiff_t x = std::min(next, count - lanes);
+    std::array<hn::Vec<Bytes>, 3> rgb;
+    hn::LoadInterleaved3(Bytes(), pixels + (3 * x), rgb[0], rgb[1], rgb[2]);
+    for (int c = 0; c < 3; ++c) hn::StoreU(rgb[c], Bytes(), red + (c * plane) + x);
+  }
+}
+
+void join_colours(const std::uint8_t* red, std::ptrdiff_t count, std::uint8_t* pixels) {
+  constexpr std::ptrdiff_t lanes = hn::MaxLanes(Bytes());
+  for (std::ptrdiff_t next = 0; next < count; next += lanes) {
+    const std::uint8_t* const from = red + std::min(next, count - lanes);
+    hn::StoreInterleaved3(hn::LoadU(Bytes(), from), hn::LoadU(Bytes(), from + count),
+                          hn::LoadU(Bytes(), from + (2 * count)), Bytes(),
+                          pixels + (3 * (from - red)));
+  }
+}
+
 }  // namespace
 }  // namespace stoker::image::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -95,11 +119,14 @@ HWY_AFTER_NAMESPACE();
 namespace stoker::image::detail {
 
 HWY_EXPORT(copy_to_floats);
+HWY_EXPORT(split_colours);
+HWY_EXPORT(join_colours);
 
 namespace {
 
 /// Pixels that are floats at one time, on their way to another type or layout.
 constexpr int in_transit = 1024;
+constexpr int vector_of_bytes = 32;
 
 void copy_bytes(const View& source, bool mirrored, const Canvas& canvas) {
   const std::ptrdiff_t bytes = std::ptrdiff_t{source.size.width} * source.channels;
@@ -142,6 +169,11 @@ void copy(const View& source, bool mirrored, const Canvas& canvas, Scratch<float
     HWY_DYNAMIC_DISPATCH(copy_to_floats)(source, mirrored, canvas);
   } else if (takes_plain_bytes(canvas) && (canvas.channels == 1 || !canvas.is_planar())) {
     copy_bytes(source, mirrored, canvas);
+  } else if (takes_plain_bytes(canvas) && !mirrored && source.size.width >= vector_of_bytes) {
+    for (int y = 0; y < source.size.height; ++y) {
+      auto* const red = reinterpret_cast<std::uint8_t*>(canvas.at(0, y * canvas.stride));
+      HWY_DYNAMIC_DISPATCH(split_colours)(source.row(y), source.size.width, red, canvas.plane);
+    }
   } else {
     copy_through_floats(source, mirrored, canvas, scratch);
   }
@@ -152,6 +184,11 @@ void copy(const BytePlanes& source, const Canvas& canvas, Scratch<float>& scratc
   if (takes_plain_bytes(canvas) && canvas.is_planar()) {
     std::copy_n(source.data, pixels * source.channels,
                 reinterpret_cast<std::uint8_t*>(canvas.data));
+    return;
+  }
+  if (takes_plain_bytes(canvas) && pixels >= vector_of_bytes) {
+    HWY_DYNAMIC_DISPATCH(join_colours)(source.data, pixels,
+                                       reinterpret_cast<std::uint8_t*>(canvas.data));
     return;
   }
   constexpr std::ptrdiff_t most = in_transit;

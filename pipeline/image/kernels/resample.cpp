@@ -138,6 +138,11 @@ void resize_vertically(const View& source, const Taps& rows, int top, float* str
   }
 }
 
+/// Pillow gives whole levels, and weights that were trained on those notice fractions.
+HWY_INLINE Vector whole_levels(Vector values) {
+  return hn::Round(hn::Min(hn::Max(values, hn::Zero(floats)), hn::Set(floats, 255)));
+}
+
 /// Resizes a turned band horizontally, and turns it back into `lanes` rows for each channel.
 /// `Run` is the taps' run where that is short enough to unroll, and else 0.
 template <int Channels, int Run, bool Clamped = false>
@@ -162,10 +167,7 @@ void resize_horizontally(const float* turned, const Taps& columns, const Affine&
         }
       }
       for (int c = 0; c < Channels; ++c) {
-        if constexpr (Clamped) {
-          // Pillow gives whole levels, and weights that were trained on those notice fractions.
-          sums[c] = hn::Round(hn::Min(hn::Max(sums[c], hn::Zero(floats)), hn::Set(floats, 255)));
-        }
+        if constexpr (Clamped) sums[c] = whole_levels(sums[c]);
         const Vector result =
             hn::MulAdd(sums[c], hn::Set(floats, affine.scale[c]), hn::Set(floats, affine.bias[c]));
         hn::Store(result, floats, &squares[c][x * lanes]);
@@ -179,7 +181,6 @@ void resize_horizontally(const float* turned, const Taps& columns, const Affine&
 
 auto horizontal_kernel(int channels, int run, bool clamped) {
   if (clamped) {
-    if (channels == 3 && run == 1) return resize_horizontally<3, 1, true>;
     return channels == 1 ? resize_horizontally<1, 0, true> : resize_horizontally<3, 0, true>;
   }
   if (channels == 1) return resize_horizontally<1, 0>;
@@ -225,6 +226,31 @@ void resample_bands(const View& source, const Taps& rows, const Taps& columns, c
   }
 }
 
+void resample_plane_rows(const BytePlanes& source, const Taps& rows, const Canvas& canvas,
+                         Scratch<float>& scratch) {
+  const std::ptrdiff_t width = source.size.width;
+  const std::ptrdiff_t stride = whole_vectors(width);
+  float* const band = scratch.room_for((lanes * stride * source.channels) + FloatRun::slack);
+  for (int top = 0; top < rows.outputs(); top += lanes) {
+    const int height = std::min<int>(lanes, rows.outputs() - top);
+    for (int c = 0; c < source.channels; ++c) {
+      const Vector scale = hn::Set(floats, canvas.affine.scale[c]);
+      const Vector bias = hn::Set(floats, canvas.affine.bias[c]);
+      for (int y = 0; y < height; ++y) {
+        float* const row = band + (((c * lanes) + y) * stride);
+        hn::Store(hn::Zero(floats), floats, row + stride - lanes);
+        blend_row({source.plane(c) + (rows.start(top + y) * width), width, rows.weights(top + y),
+                   rows.run()},
+                  width, row);
+        for (std::ptrdiff_t x = 0; x < width; x += lanes)
+          hn::Store(hn::MulAdd(whole_levels(hn::Load(floats, row + x)), scale, bias), floats,
+                    row + x);
+      }
+    }
+    put(band, top, {height, source.size.width}, canvas);
+  }
+}
+
 }  // namespace
 }  // namespace stoker::image::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -233,6 +259,12 @@ HWY_AFTER_NAMESPACE();
 namespace stoker::image::detail {
 
 HWY_EXPORT(resample_bands);
+HWY_EXPORT(resample_plane_rows);
+
+void resample_rows(const BytePlanes& source, const Taps& rows, const Canvas& canvas,
+                   Scratch<float>& scratch) {
+  HWY_DYNAMIC_DISPATCH(resample_plane_rows)(source, rows, canvas, scratch);
+}
 
 void resample(const View& source, const Taps& rows, const Taps& columns, const Canvas& canvas,
               Scratch<float>& scratch) {

@@ -12,4 +12,8 @@ namespace stoker::image::detail {
 void resample(const View& source, const Taps& rows, const Taps& columns, const Canvas& canvas,
               Scratch<float>& scratch);
 
+/// Resizes only vertically, which needs no transposing, and gives whole levels.
+void resample_rows(const BytePlanes& source, const Taps& rows, const Canvas& canvas,
+                   Scratch<float>& scratch);
+
 }  // namespace stoker::image::detail

@@ -158,14 +158,20 @@ void fill(const Canvas& canvas, const Region& region, const std::array<float, 3>
   constexpr std::ptrdiff_t most = 256;
   std::array<float, (3 * most) + FloatRun::slack> paint{};
   for (int c = 0; c < canvas.channels; ++c) std::fill_n(&paint[c * most], most, colour[c]);
-  Canvas cached = canvas.from(region.top, region.left);
-  cached.streamed = false;
+  const Canvas corner = canvas.from(region.top, region.left);
   Size size = region.size;
-  if (size.width == canvas.stride) size = {1, size.height * size.width};
-  for (int y = 0; y < size.height; ++y) {
-    for (std::ptrdiff_t x = 0; x < size.width; x += most) {
-      store({paint.data(), std::min(most, size.width - x), most}, cached, (y * canvas.stride) + x);
-    }
+  if (area(size) == 0) return;
+  if (size.width == canvas.stride && size.width < most) size = {1, size.height * size.width};
+  // A row that is in the cache is copied, which is faster than converting another.
+  const int converted = canvas.streamed ? size.height : 1;
+  for (int y = 0; y < converted; ++y) {
+    for (std::ptrdiff_t x = 0; x < size.width; x += most)
+      store({paint.data(), std::min(most, size.width - x), most}, corner, (y * canvas.stride) + x);
+  }
+  const std::ptrdiff_t bytes = corner.at(0, size.width) - corner.data;
+  for (int c = 0; c < (canvas.is_planar() ? canvas.channels : 1); ++c) {
+    for (int y = converted; y < size.height; ++y)
+      std::copy_n(corner.at(c, 0), bytes, corner.at(c, y * canvas.stride));
   }
 }
 

@@ -23,7 +23,7 @@ struct FloatRun {
 /// nearest of the type, and halves to the even one. The canvas's `affine` is not applied.
 void store(const FloatRun& run, const Canvas& canvas, std::ptrdiff_t first);
 
-/// Paints a region in one colour, which is stored likewise, but never streamed.
+/// Paints a region in one colour, which is stored likewise.
 void fill(const Canvas& canvas, const Region& region, const std::array<float, 3>& colour);
 
 /// Streaming stores are not ordered with later ones, nor with the release that hands the batch to

@@ -47,7 +47,7 @@ template <int Channels>
 void warp_rows(const BytePlanes source, const Warp& warp, std::uint8_t* out) {
   const std::ptrdiff_t width = source.size.width;
   const std::ptrdiff_t plane = area(source.size);
-  std::fill_n(out, plane * Channels, 0);
+  std::fill_n(out, plane * Channels, warp.outside);
   for (int row = 0; row < source.size.height; ++row, out += width) {
     const Walk x(warp.x, row);
     const Walk y(warp.y, row);

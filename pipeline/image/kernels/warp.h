@@ -16,9 +16,10 @@ struct Linear {
 struct Warp {
   Linear x = {.by_x = 1};
   Linear y = {.by_y = 1};
+  std::uint8_t outside = 0;
 };
 
-/// Gives each pixel of `out` the nearest one of the source, or black outside it. It steps in
+/// Gives each pixel of `out` the nearest one of the source, or `outside`. It steps in
 /// Pillow's fixed point, and so picks the same pixels.
 void warp(const BytePlanes& source, const Warp& warp, std::uint8_t* out);
 

@@ -112,6 +112,10 @@ OptionType on_off(const Member<Defaulted<bool, true>>& member) {
   return plain<bool>(member);
 }
 
+OptionType on_off(const Member<Defaulted<bool, false>>& member) {
+  return plain<bool>(member);
+}
+
 OptionType number(const Member<int>& member) {
   return plain<int>(member);
 }

@@ -62,6 +62,7 @@ namespace option_types {
 OptionType on_off(const Member<bool>& member);
 OptionType on_off(const Member<std::optional<bool>>& member);
 OptionType on_off(const Member<Defaulted<bool, true>>& member);
+OptionType on_off(const Member<Defaulted<bool, false>>& member);
 
 OptionType number(const Member<int>& member);
 OptionType number(const Member<std::int64_t>& member);

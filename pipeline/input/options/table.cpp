@@ -12,10 +12,10 @@ namespace stoker::detail {
 const std::vector<OptionGroup>& option_table() {
   namespace groups = option_groups;
   static const std::vector<OptionGroup> table{
-      groups::data(),     groups::layout(),       groups::limits(), groups::batches(),
-      groups::order(),    groups::features(),     groups::tokens(), groups::images(),
-      groups::decoding(), groups::augmentation(), groups::cache(),  groups::lc0_chunks(),
-      groups::speed()};
+      groups::data(),        groups::layout(),   groups::limits(),       groups::batches(),
+      groups::order(),       groups::features(), groups::tokens(),       groups::images(),
+      groups::annotations(), groups::decoding(), groups::augmentation(), groups::cache(),
+      groups::lc0_chunks(),  groups::speed()};
   return table;
 }
 
@@ -56,6 +56,7 @@ void check_options_apply(const InputOptions& options, Traits traits, std::string
 std::string describe(Traits traits) {
   if (traits.has(Trait::games)) return "Lc0 chunks";
   if (traits.has(Trait::tokens)) return "tokens, with a sequence_length or a tokenizer";
+  if (traits.has(Trait::targets)) return "images with masks, boxes or captions";
   if (traits.has(Trait::transparency)) return "images that can be transparent";
   if (traits.has(Trait::image_files)) return "image files";
   if (traits.has(Trait::labels)) return "labelled images";

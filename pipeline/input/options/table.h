@@ -59,6 +59,7 @@ enum class Topic : std::uint8_t {
   features,
   tokens,
   images,
+  annotations,
   decoding,
   augmentation,
   cache,

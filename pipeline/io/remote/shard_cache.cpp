@@ -38,7 +38,7 @@ class KeptStream final : public ReadStream {
       const std::size_t skipped = position_ % ShardCache::block_size;
       held_ = block.slice(skipped, block.size() - skipped);
     }
-    const std::size_t count = std::min<std::uint64_t>({out.size(), held_.size(), end_ - position_});
+    const auto count = std::min<std::uint64_t>({out.size(), held_.size(), end_ - position_});
     std::ranges::copy(held_.span().first(count), out.begin());
     held_ = held_.slice(count, held_.size() - count);
     position_ += count;

@@ -114,8 +114,37 @@ std::vector<DataLayout::Split> splits_of(std::span<const LabelledImage> rows,
     if (is_held_out(role)) split_for(role, images[i]);
   }
   std::vector<DataLayout::Split> all;
+  all.reserve(splits.size());
   for (auto& [role, split] : splits) all.push_back(std::move(split));
   return all;
+}
+
+// Where there are any splits, the rows that name none are for training.
+void give_rest_to_training(std::span<LabelledImage> all, std::span<const DataFile> images,
+                           const std::string& base) {
+  const auto has_split = [](const LabelledImage& one) { return one.role != SplitRole::none; };
+  const auto is_held_out_image = [&](const DataFile& image) {
+    return is_held_out(role_of_folders(image.path, base));
+  };
+  if (std::ranges::any_of(all, has_split) || std::ranges::any_of(images, is_held_out_image)) {
+    for (LabelledImage& one : all) one.role = has_split(one) ? one.role : SplitRole::train;
+  }
+}
+
+void check_label_field(std::span<const LabelledImage> rows, const std::string& name) {
+  const auto has_labels = [](const LabelledImage& one) { return one.table->columns.has_labels(); };
+  if (!name.empty() && std::ranges::none_of(rows, has_labels))
+    index_of(rows[0].table->table.columns(), name);
+}
+
+std::set<std::string_view> files_in_use(std::span<const LabelledImage> all,
+                                        std::span<const DataFile> images, bool needs_labels) {
+  std::set<std::string_view> used;
+  for (const LabelledImage& one : all) {
+    used.insert(one.table->table.file().path);
+    if (one.image && (!one.labels.empty() || !needs_labels)) used.insert(images[*one.image].path);
+  }
+  return used;
 }
 
 // Leaves the rows of the splits that the options ask for.
@@ -230,13 +259,7 @@ std::shared_ptr<const Catalog> LabelTables::open(std::vector<std::string> known)
   search.begin(pattern_);
   std::vector<LabelledImage> all = labelled_images(tables, index, images, base_, *options_);
   keep_one_table_each(all, named_table_, search);
-  const auto has_split = [](const LabelledImage& one) { return one.role != SplitRole::none; };
-  const auto is_held_out_image = [&](const DataFile& image) {
-    return is_held_out(role_of_folders(image.path, base_));
-  };
-  if (std::ranges::any_of(all, has_split) || std::ranges::any_of(images, is_held_out_image)) {
-    for (LabelledImage& one : all) one.role = has_split(one) ? one.role : SplitRole::train;
-  }
+  give_rest_to_training(all, images, base_);
   std::vector<LabelledImage> chosen = all;
   std::erase_if(chosen, [&](const LabelledImage& one) {
     if (is_named()) return one.table->table.file().path != named_table_;
@@ -244,10 +267,7 @@ std::shared_ptr<const Catalog> LabelTables::open(std::vector<std::string> known)
                 .path.starts_with(named_folder_);
   });
   if (chosen.empty()) return nullptr;
-  if (!options_->label_field.empty() && std::ranges::none_of(chosen, [](const LabelledImage& one) {
-        return one.table->columns.has_labels();
-      }))
-    index_of(chosen[0].table->table.columns(), options_->label_field);
+  check_label_field(chosen, options_->label_field);
   const bool is_whole = !is_named() && named_folder_.empty();
   std::vector<DataLayout::Split> splits = splits_of(chosen, images, base_);
   std::erase_if(splits, [&](const DataLayout::Split& split) {
@@ -255,18 +275,15 @@ std::shared_ptr<const Catalog> LabelTables::open(std::vector<std::string> known)
   });
   choose_rows(chosen, std::move(splits), is_named() ? named_table_ : pattern_, search);
 
-  std::set<std::string_view> used;
-  for (const LabelledImage& one : all) {
-    used.insert(one.table->table.file().path);
-    if (one.image && (!one.labels.empty() || !chosen[0].table->columns.has_labels()))
-      used.insert(images[*one.image].path);
-  }
-  for (const std::span<const DataFile> files :
-       {std::span<const DataFile>(images), std::span(others)}) {
-    for (const DataFile& file : files) {
-      if (!is_named() && file.path.starts_with(named_folder_) && !used.contains(file.path))
+  if (!is_named()) {
+    const std::set<std::string_view> used =
+        files_in_use(all, images, chosen[0].table->columns.has_labels());
+    const auto count = [&](const DataFile& file) {
+      if (file.path.starts_with(named_folder_) && !used.contains(file.path))
         pass_over(file, search.layout());
-    }
+    };
+    std::ranges::for_each(images, count);
+    std::ranges::for_each(others, count);
   }
   const std::string names = options_->labels_file.empty() && remote_files_.empty()
                                 ? labels_beside(base_ + "table")

@@ -83,6 +83,23 @@ ImageRows describe_rows(const NamingTable& first, const std::optional<LabelSpace
   return described;
 }
 
+LabelledImage image_of_row(const NamingTable& one, std::size_t row, const ImageIndex& index,
+                           std::span<const DataFile> images, const std::string& base) {
+  LabelledImage image{&one, row, {}, one.columns.split(row), one.columns.labels(row)};
+  if (image.role == SplitRole::none) image.role = one.role;
+  const std::string name = one.table.text(row, one.names);
+  const std::vector<std::size_t> found = index.find(name, one.table.file(), image.role);
+  if (found.size() > 1) {
+    throw ConfigError(fmt::format("'{}' in {} could be {} or {}. Give it its folder there.", name,
+                                  one.table.file().path, images[found[0]].path,
+                                  images[found[1]].path));
+  }
+  if (!found.empty()) image.image = found[0];
+  if (image.role == SplitRole::none && image.image)
+    image.role = role_of_folders(images[*image.image].path, base);
+  return image;
+}
+
 void add_cells(const LabelledImage& one, const NamingTable& first, RowBuilder& row) {
   const Buffer& stored = one.table->table.row(one.row);
   if (one.table == &first) {
@@ -121,20 +138,9 @@ std::vector<LabelledImage> labelled_images(const std::list<NamingTable>& tables,
   for (const NamingTable& one : tables) {
     std::map<std::size_t, std::size_t> earlier;
     for (std::size_t row = 0; row < one.table.size(); ++row) {
-      LabelledImage image{&one, row, {}, one.columns.split(row), one.columns.labels(row)};
-      if (image.role == SplitRole::none) image.role = one.role;
-      const std::string name = one.table.text(row, one.names);
-      const std::vector<std::size_t> found = index.find(name, one.table.file(), image.role);
-      if (found.size() > 1) {
-        throw ConfigError(fmt::format("'{}' in {} could be {} or {}. Give it its folder there.",
-                                      name, one.table.file().path, images[found[0]].path,
-                                      images[found[1]].path));
-      }
+      LabelledImage image = image_of_row(one, row, index, images, base);
       if (separator && image.labels.size() == 1 && !one.columns.name().empty())
         image.labels = split_labels(image.labels[0], *separator);
-      if (!found.empty()) image.image = found[0];
-      if (image.role == SplitRole::none && image.image)
-        image.role = role_of_folders(images[*image.image].path, base);
 
       // Several rows of one image give it several labels, or without labels several captions.
       const bool joins = image.image && !one.columns.name().empty();

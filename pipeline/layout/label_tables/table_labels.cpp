@@ -153,9 +153,9 @@ std::vector<std::string> LabelColumns::labels(std::size_t row) const {
   }
   std::vector<std::string> all;
   for (const std::size_t column : labels_) {
-    std::string text = table_->text(row, column);
+    const std::string text = table_->text(row, column);
     if (!are_marks_ || number_of(text) == 1)
-      all.push_back(are_marks_ ? table_->columns()[column].name : std::move(text));
+      all.push_back(are_marks_ ? table_->columns()[column].name : text);
   }
   return all;
 }
@@ -205,6 +205,12 @@ std::optional<std::string> label_separator(std::span<const std::string> cells,
       column));
 }
 
+void LabelSpace::add_classes(const std::set<std::string>& names) {
+  for (const std::string& name : names) {
+    if (labels_.try_emplace(name_key(name), std::ssize(names_)).second) names_.push_back(name);
+  }
+}
+
 LabelSpace::LabelSpace(std::span<const std::vector<std::string>> training,
                        std::span<const std::vector<std::string>> others,
                        std::vector<std::string> known, bool are_vectors)
@@ -232,7 +238,7 @@ LabelSpace::LabelSpace(std::span<const std::vector<std::string>> training,
   for (const std::string& name : names_) labels_.try_emplace(name_key(name), std::ssize(labels_));
   const bool are_known =
       are_all([&](const std::string& name) { return labels_.contains(name_key(name)); });
-  if (are_numbers && !(are_known && !names_.empty())) {
+  if (are_numbers && (!are_known || names_.empty())) {
     labels_.clear();
     length_ = std::ssize(names_);
     for (const std::set<std::string>& side : found) {
@@ -243,11 +249,8 @@ LabelSpace::LabelSpace(std::span<const std::vector<std::string>> training,
           fmt::format("an image has several labels, and they go up to {}", length_ - 1));
     return;
   }
-  for (const std::set<std::string>& side : found) {
-    for (const std::string& name : side) {
-      if (labels_.try_emplace(name_key(name), std::ssize(names_)).second) names_.push_back(name);
-    }
-  }
+  add_classes(found[0]);
+  add_classes(found[1]);
   length_ = std::ssize(names_);
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -74,6 +75,7 @@ class LabelSpace {
   std::vector<float> values(std::span<const std::string> own) const;
 
  private:
+  void add_classes(const std::set<std::string>& names);
   std::int64_t label_of(const std::string& name) const;
 
   Kind kind_ = Kind::one_class;

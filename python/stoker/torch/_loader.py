@@ -1,7 +1,7 @@
 """Stoker's own pipeline, as a loader of tensors for one rank."""
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -20,13 +20,13 @@ from stoker.torch._batch import Batch
 from stoker.torch._finishing import IDENTITIES, Finishing, of_one_size
 from stoker.torch._order import Samplers
 from stoker.torch._transfer import as_batch, transfer_to
-from stoker.torch._transforms import Translation, translate
+from stoker.torch._transforms import Translation, translate, whole_recipe
 
 # A transform takes the place of the first, and the others work on what a recipe has finished.
 _OF_THE_RECIPE = (
     *("preprocessing_name", "image_size", "resize", "crop_pct", "interpolation", "mean", "std"),
     *("flip", "auto_augment", "ra_num_ops", "ra_magnitude", "color_jitter", "random_erasing"),
-    "use_grayscale",
+    *("use_grayscale", "mosaic"),
 )
 _AFTER_THE_RECIPE = ("output_dtype", "channels_last", "mixup_alpha", "cutmix_alpha")
 
@@ -78,6 +78,7 @@ class Loader(BaseLoader[Batch]):
 
     `transform` takes the place of the built-in recipe, `sampler` that of the shuffle, and
     `collate_fn` gets a list of samples. What they do in Python runs in `num_workers` processes.
+    A list of transforms gives a view by each.
     """
 
     _one_epoch_by_default = True
@@ -90,7 +91,7 @@ class Loader(BaseLoader[Batch]):
         *,
         device: torch.device | str | int | None = None,
         drop_last: bool | None = None,
-        transform: Callable[[Any], Any] | None = None,
+        transform: Callable[[Any], Any] | Sequence[Callable[[Any], Any]] | None = None,
         sampler: Iterable[int] | None = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
         num_workers: int = 0,
@@ -120,12 +121,7 @@ class Loader(BaseLoader[Batch]):
         self._translation: Translation | None = None
         if self.transform is not None:
             self._refuse(_OF_THE_RECIPE, "the transform takes the place of the built-in recipe")
-            self._passes.use_recipe(image.Recipe().keeping_grey())
-            super()._configure()  # It shows how many channels the images have.
-            self._translation = translate(self.transform, self._facts["channels"])
-            if self._translation.rest or self._translation.form == "pil":
-                self._refuse(_AFTER_THE_RECIPE, "the transform ends in Python")
-            self._passes.use_recipe(self._translation.recipe())
+            self._use_transform()
         super()._configure()
         if self._sampler is not None:
             self._refuse(("shuffle",), "the sampler gives the order")
@@ -138,6 +134,22 @@ class Loader(BaseLoader[Batch]):
             # Data that cannot be sampled is refused now.
             tokenizer = None if self._encoder is None else self._encoder.native()
             self._passes.chain(0, 0, 0, [0], "", tokenizer)
+
+    def _use_transform(self) -> None:
+        self._passes.use_recipes([image.Recipe().keeping_grey()])
+        super()._configure()  # It shows the images' channels, and whether they have targets.
+        channels = self._facts["channels"]
+        if isinstance(self.transform, list | tuple):
+            if len(self.transform) < 2:
+                raise ConfigError("a list of transforms is for two views or more")
+            self._passes.use_recipes([whole_recipe(one, channels) for one in self.transform])
+        elif self._facts["has_targets"] or isinstance(self.transform, image.Recipe):
+            self._passes.use_recipes([whole_recipe(self.transform, channels)])
+        else:
+            self._translation = translate(self.transform, channels)
+            if self._translation.rest or self._translation.form == "pil":
+                self._refuse(_AFTER_THE_RECIPE, "the transform ends in Python")
+            self._passes.use_recipes([self._translation.recipe()])
 
     def _refuse(self, names: tuple[str, ...], reason: str) -> None:
         if given := sorted(self._passes.given().keys() & set(names)):
@@ -162,6 +174,7 @@ class Loader(BaseLoader[Batch]):
         lines = ["native  reading and decoding"]
         lines += ["Python  the tokenizer, on threads"] * (self._encoder is not None)
         lines += self._translation.lines() if self._translation else []
+        lines += ["native  the transform"] * (self.transform is not None and not self._translation)
         lines += ["Python  collate_fn"] * (self.collate_fn is not None)
         lines += ["Python  a function in map, on threads"] * len(self._stages)
         if self._finishing() is None:
@@ -198,7 +211,7 @@ class Loader(BaseLoader[Batch]):
 
     def _native_plan(self, place: Place) -> Plan:
         plan = super()._native_plan(place)
-        if self.transform is None or self._facts["image_size"] > 0 or self._finishing():
+        if self._translation is None or self._facts["image_size"] > 0 or self._finishing():
             return plan
         return plan.then_call(Stage("map", of_one_size, False, "sizes"))
 

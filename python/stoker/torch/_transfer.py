@@ -1,5 +1,6 @@
 """From the pipeline's arrays to tensors on a device."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -31,8 +32,9 @@ def as_batch(arrays: _flow.Batch, channels_last: bool) -> Batch:
             f"a function in map must return a dictionary, not a {type(arrays).__name__}"
         )
     tensors = {name: as_tensor(array) for name, array in arrays.items()}
-    if channels_last and "image" in tensors:
-        tensors["image"] = tensors["image"].permute(0, 3, 1, 2)
+    for name in tensors if channels_last else ():
+        if re.fullmatch(r"image|view_\d+", name):
+            tensors[name] = tensors[name].permute(0, 3, 1, 2)
     if "image_shape" in tensors and "label" in tensors:  # The label stays second.
         tensors["image_shape"] = tensors.pop("image_shape")
     return Batch(tensors.values(), tensors)

@@ -29,6 +29,7 @@ class Translation:
     is_scaled: bool = False
     """Whether the operations have divided by 255 yet, which they do as late as they can."""
     is_tv_image: bool = False
+    has_targets: bool = False
     native: tuple[tuple[str, str], ...] = ()
     """The name of each translated step, and how its result differs."""
     rest: tuple[Callable[[Any], Any], ...] = ()
@@ -120,26 +121,114 @@ def _resize(step: Any, so_far: Translation) -> Translation:
     return so_far.then(image.Resize(_size(step.size), _filter(step, so_far)))
 
 
+def _fill(step: Any, so_far: Translation) -> tuple[int, int, int]:
+    """v2 may have a fill for each type. A mask's is always 255."""
+    fill = step.fill
+    if isinstance(fill, dict):
+        own = [value for kind, value in fill.items() if getattr(kind, "__name__", "") == "Image"]
+        fill = own[0] if own else fill.get("others")
+    given = list(fill) if isinstance(fill, Sequence) else [fill or 0]
+    _require(len(given) in (1, 3), "its fill does not suit the channels")
+    levels = [value * (_LEVELS if so_far.form == "float" else 1) for value in given]
+    _require(all(x == round(x) for x in levels), "only a fill of whole levels has a native form")
+    red, green, blue = [round(level) for level in levels] * (3 // len(levels))
+    return red, green, blue
+
+
 def _pad(step: Any, so_far: Translation) -> Translation:
     sides = set(step.padding) if isinstance(step.padding, Sequence) else {step.padding}
-    is_plain = len(sides) == 1 and step.padding_mode == "constant" and _is_black(step.fill)
-    _require(is_plain, "only black padding, the same on all sides, has a native form")
-    return so_far.then(image.Pad(sides.pop()))
+    is_plain = len(sides) == 1 and step.padding_mode == "constant"
+    _require(is_plain, "only constant padding, the same on all sides, has a native form")
+    return so_far.then(image.Pad(sides.pop(), _fill(step, so_far)))
 
 
 def _random_crop(step: Any, so_far: Translation) -> Translation:
-    _require(not step.pad_if_needed, "pad_if_needed has no native form")
-    return (_pad(step, so_far) if step.padding else so_far).then(image.RandomCrop(_size(step.size)))
+    pads = step.pad_if_needed
+    _require(not pads or step.padding_mode == "constant", "only constant padding has a native form")
+    crop = image.RandomCrop(_size(step.size), pads, _fill(step, so_far) if pads else 0)
+    return (_pad(step, so_far) if step.padding else so_far).then(crop)
 
 
-def _flip(step: Any, so_far: Translation) -> Translation:
-    """A jitter treats all pixels alike, so the flip can go before it, where geometry must be."""
-    operations = list(so_far.operations)
-    place = len(operations)
-    while place > 0 and isinstance(operations[place - 1], image.ColorJitter):
-        place -= 1
-    operations.insert(place, image.RandomFlip(step.p))
-    return replace(so_far, operations=tuple(operations))
+def _is_bilinear(step: Any) -> bool:
+    mode = _interpolation(step)
+    _require(mode in ("nearest", "bilinear"), f"its interpolation, {mode}, has no native form")
+    _require(getattr(step, "center", None) is None, "center has no native form")
+    return bool(mode == "bilinear")
+
+
+def _affine(step: Any, so_far: Translation) -> Translation:
+    shear = [*(step.shear or ()), 0, 0, 0, 0]
+    translate_x, translate_y = step.translate or (0, 0)
+    return so_far.then(
+        image.RandomAffine(
+            tuple(step.degrees),
+            translate_x,
+            translate_y,
+            tuple(step.scale or (1, 1)),
+            (shear[0], shear[1]),
+            (shear[2], shear[3]),
+            _is_bilinear(step),
+            _fill(step, so_far),
+        )
+    )
+
+
+def _rotation(step: Any, so_far: Translation) -> Translation:
+    bilinear, fill = _is_bilinear(step), _fill(step, so_far)
+    return so_far.then(image.RandomRotation(tuple(step.degrees), step.expand, bilinear, fill))
+
+
+def _perspective(step: Any, so_far: Translation) -> Translation:
+    bilinear, fill = _is_bilinear(step), _fill(step, so_far)
+    return so_far.then(image.RandomPerspective(step.distortion_scale, step.p, bilinear, fill))
+
+
+def _iou_crop(step: Any, so_far: Translation) -> Translation:
+    sides, ratio = (step.min_scale, step.max_scale), (step.min_aspect_ratio, step.max_aspect_ratio)
+    return so_far.then(image.RandomIoUCrop(sides, ratio, tuple(step.options), step.trials))
+
+
+def _on_levels(so_far: Translation, operation: image.Operation) -> Translation:
+    _require(so_far.form != "float", "put it before the change to floats")
+    return so_far.then(operation)
+
+
+def _distort(step: Any, so_far: Translation) -> Translation:
+    ranges = (
+        tuple(getattr(step, name)) for name in ("brightness", "contrast", "saturation", "hue")
+    )
+    brightness, contrast, saturation, hue = ranges
+    operation = image.RandomPhotometricDistort(brightness, contrast, saturation, hue, step.p)
+    return _on_levels(so_far, operation)
+
+
+def _blur(step: Any, so_far: Translation) -> Translation:
+    _require(len(set(step.kernel_size)) == 1, "only a square kernel has a native form")
+    return _on_levels(so_far, image.GaussianBlur(step.kernel_size[0], tuple(step.sigma)))
+
+
+def _within(transform: Any, so_far: Translation) -> tuple[image.Operation, ...]:
+    """The operations of a transform that may or may not be applied."""
+    inner = replace(so_far, operations=())
+    for step in _steps(transform):
+        inner = _with_step(step, inner)
+    _require(inner.form == so_far.form, "it changes the type of some images only")
+    return inner.operations
+
+
+def _apply(step: Any, so_far: Translation) -> Translation:
+    operations = [one for part in step.transforms for one in _within(part, so_far)]
+    return so_far.then(image.RandomApply(operations, step.p))
+
+
+def _choice(step: Any, so_far: Translation) -> Translation:
+    choices = [image.RandomApply(_within(part, so_far), 1) for part in step.transforms]
+    return so_far.then(image.RandomChoice(choices, tuple(step.p or ())))
+
+
+def _box_format(step: Any, so_far: Translation) -> Translation:
+    _require(getattr(step.format, "name", step.format) == "XYXY", "boxes always come as XYXY")
+    return so_far
 
 
 def _color_jitter(step: Any, so_far: Translation) -> Translation:
@@ -193,9 +282,14 @@ def _to_image(_: Any, so_far: Translation) -> Translation:
 
 def _to_dtype(step: Any, so_far: Translation) -> Translation:
     _require(so_far.form != "pil", "it is given no tensor")
-    if step.dtype == (torch.uint8 if so_far.form == "uint8" else torch.float32):
+    dtype = step.dtype
+    if isinstance(dtype, dict):  # Masks stay uint8.
+        own = [value for kind, value in dtype.items() if getattr(kind, "__name__", "") == "Image"]
+        _require(own and so_far.is_tv_image, "its types have none for this image")
+        dtype = own[0]
+    if dtype == (torch.uint8 if so_far.form == "uint8" else torch.float32):
         return so_far
-    scales = step.dtype == torch.float32 and getattr(step, "scale", True)
+    scales = dtype == torch.float32 and getattr(step, "scale", True)
     _require(scales, "only float32 with scale=True has a native form")
     return replace(so_far, form="float")
 
@@ -219,7 +313,38 @@ _RULES: dict[str, Callable[[Any, Translation], Translation]] = {
     "CenterCrop": lambda step, so_far: so_far.then(image.CenterCrop(_size(step.size), pads=True)),
     "RandomCrop": _random_crop,
     "Pad": _pad,
-    "RandomHorizontalFlip": _flip,
+    "RandomHorizontalFlip": lambda step, so_far: so_far.then(image.RandomFlip(step.p)),
+    "RandomVerticalFlip": lambda step, so_far: so_far.then(image.RandomVerticalFlip(step.p)),
+    "RandomShortestSize": lambda step, so_far: so_far.then(
+        image.RandomShortestSize(tuple(step.min_size), step.max_size or 0, _filter(step, so_far))
+    ),
+    "ScaleJitter": lambda step, so_far: so_far.then(
+        image.ScaleJitter(
+            (step.target_size[1], step.target_size[0]),
+            tuple(step.scale_range),
+            _filter(step, so_far),
+        )
+    ),
+    "RandomZoomOut": lambda step, so_far: so_far.then(
+        image.RandomZoomOut(_fill(step, so_far), tuple(step.side_range), step.p)
+    ),
+    "RandomIoUCrop": _iou_crop,
+    "RandomAffine": _affine,
+    "RandomRotation": _rotation,
+    "RandomPerspective": _perspective,
+    "SanitizeBoundingBoxes": lambda step, so_far: so_far.then(
+        image.DropSmallBoxes(step.min_size, step.min_area)
+    ),
+    "ClampBoundingBoxes": lambda _, so_far: so_far,
+    "ConvertBoundingBoxFormat": _box_format,
+    "RandomPhotometricDistort": _distort,
+    "GaussianBlur": _blur,
+    "RandomGrayscale": lambda step, so_far: _on_levels(so_far, image.RandomGrayscale(step.p)),
+    "RandomSolarize": lambda step, so_far: _on_levels(
+        so_far, image.RandomSolarize(step.threshold, step.p)
+    ),
+    "RandomApply": _apply,
+    "RandomChoice": _choice,
     "ColorJitter": _color_jitter,
     "RandAugment": lambda step, so_far: _policy(
         step, so_far, image.RandAugment(step.num_ops, step.magnitude)
@@ -242,7 +367,22 @@ _RULES: dict[str, Callable[[Any, Translation], Translation]] = {
 def _difference(step: Any, before: Translation) -> str:
     """How a step's pixels differ from torchvision's for the same random numbers."""
     name = type(step).__name__
-    if name in ("RandomResizedCrop", "Resize", "ImageClassification"):
+    if name in ("RandomAffine", "RandomRotation", "RandomPerspective"):
+        return "sampled as on a tensor, within 1 level of 255"
+    if name in ("GaussianBlur", "RandomGrayscale"):
+        return "within 1 level of 255"
+    if name == "RandomPhotometricDistort":
+        return "rounded as on Pillow's images, but the hue turns as on a tensor"
+    if name in ("RandomApply", "RandomChoice"):
+        inner = (_difference(one, before) for part in step.transforms for one in _steps(part))
+        return "; ".join(dict.fromkeys(filter(None, inner)))
+    if name in (
+        "RandomResizedCrop",
+        "Resize",
+        "RandomShortestSize",
+        "ScaleJitter",
+        "ImageClassification",
+    ):
         return "" if _filter(step, before) == "nearest" else "within 1 level of 255"
     if name == "ColorJitter" and step.hue and before.form == "pil":
         return "the hue turns as on a tensor, and is not rounded to Pillow's 8 bits"
@@ -275,7 +415,7 @@ def _with_step(step: Any, so_far: Translation) -> Translation:
     _require(name in _RULES, "it has no native form, and the later it comes, the more is native")
     try:
         longer = _RULES[name](step, so_far)
-        _core.Decoder(longer.recipe(), so_far.channels, None)
+        _core.check_recipe(longer.recipe(), so_far.channels, so_far.has_targets)
     except (ConfigError, TypeError) as error:
         raise _UntranslatableError(str(error).replace("the image recipe's", "a native")) from None
     keeps_type = ".v2." in type(step).__module__
@@ -286,13 +426,27 @@ def _with_step(step: Any, so_far: Translation) -> Translation:
     )
 
 
-def translate(transform: Any, channels: int) -> Translation:
+def translate(transform: Any, channels: int, has_targets: bool = False) -> Translation:
     """For a transform that would be given Pillow's images of that many channels."""
     steps = _steps(transform)
-    so_far = Translation(channels)
+    so_far = Translation(channels, has_targets=has_targets)
     for done, step in enumerate(steps):
         try:
             so_far = _with_step(step, so_far)
         except _UntranslatableError as reason:
             return replace(so_far, rest=tuple(steps[done:]), obstacle=str(reason))
     return so_far
+
+
+def whole_recipe(transform: Any, channels: int) -> image.Recipe:
+    """For targets and views, which no step in Python can follow."""
+    if isinstance(transform, image.Recipe):
+        return transform
+    translation = translate(transform, channels, has_targets=True)
+    if translation.rest:
+        raise ConfigError(
+            "with targets or views all of a transform must be native, and "
+            f"{_name(translation.rest[0])} is not: {translation.obstacle}. A function in map can "
+            "change whole batches."
+        )
+    return translation.recipe().with_layout("channels_first")

@@ -236,7 +236,7 @@ TEST(Bicubic, DoesNotOvershootBlackOrWhite) {
 
 TEST(Augmentation, IsRefusedOutOfPlaceOrOutOfRange) {
   const std::vector<std::pair<std::vector<Operation>, std::string>> cases{
-      {{RandAugment{}, RandomFlip{}}, "RandomFlip must come before RandAugment"},
+      {{RandomApply{{Standardize{}}}}, "Standardize cannot stand within a RandomApply"},
       {{Grayscale{}, ColorJitter{}}, "ColorJitter must come before Grayscale"},
       {{RandomErasing{}, Normalize{}}, "Normalize must come before RandomErasing"},
       {{RandomErasing{}, TrivialAugmentWide{}}, "must come before RandomErasing"},

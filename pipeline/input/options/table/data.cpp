@@ -119,8 +119,8 @@ OptionGroup layout() {
           {.name = "format",
            .type = text("WORD", &InputOptions::format),
            .help = "`tfrecord`, `webdataset`, `image_folder`, `idx`, `cifar`, `npy`, `arrays` "
-                   "(.npy, never as images), `parquet`, `arrow`, `csv`, `jsonl`, `text`, `tokens` "
-                   "or `lc0`.",
+                   "(.npy, never as images), `parquet`, `arrow`, `csv`, `jsonl`, `text`, `tokens`, "
+                   "`lc0`, `coco`, `yolo`, `voc`, `masks`, or `images` (with no labels).",
            .by_default = "what the content shows",
            .see = "data.md"},
           {.name = "layout",
@@ -242,7 +242,8 @@ OptionGroup features() {
            .type = features_type(),
            .help = "The fields to take from each record, in place of labelled images: "
                    "`'age:int64=0,tokens:int32[?] pad -100,jpg:image'`. The types are `bool`, the "
-                   "integers, the floats, `string`, `bytes` and `image`. `bytes` alone gives whole "
+                   "integers, the floats, `string`, `bytes`, `image`, `mask`, `boxes` and "
+                   "`keypoints`. `bytes` alone gives whole "
                    "records.",
            .see = "features.md#features"},
           {.name = "bucket_boundaries",

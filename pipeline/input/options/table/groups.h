@@ -23,6 +23,9 @@ OptionGroup decoding();
 OptionGroup augmentation();
 OptionGroup cache();
 
+// In annotations.cpp.
+OptionGroup annotations();
+
 // In tokens.cpp.
 OptionGroup tokens();
 

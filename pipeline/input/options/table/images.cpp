@@ -115,10 +115,11 @@ OptionGroup images() {
       .options = {
           {.name = "preprocessing_name",
            .type = text("TEXT", &InputOptions::preprocessing_name),
-           .help = "The recipe: `imagenet`, `inception`, `vgg`, `cifarnet`, `lenet`, or `none`, "
-                   "which only decodes.",
-           .by_default = "the model's, or else `lenet` for raw grey pixels and `imagenet` for the "
-                         "rest",
+           .help =
+               "The recipe: `imagenet`, `inception`, `vgg`, `cifarnet`, `lenet`, `segmentation`, "
+               "`detection`, `clip`, `simclr`, `dino`, or `none`, which only decodes.",
+           .by_default = "the model's, or else `detection` for boxes, `segmentation` for masks, "
+                         "`lenet` for raw grey pixels and `imagenet` for the rest",
            .applies_to = {Trait::images},
            .see = "images.md#built-in-recipes"},
           {.name = "image_size",
