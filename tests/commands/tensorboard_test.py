@@ -78,9 +78,9 @@ def test_training_logs_its_curves_settings_and_images(records):
     assert expected.items() <= hyperparameters(log).items()
     assert "validation_split: 0.2" in shown_text(log, "configuration")
 
-    # Four images in a square, with gaps of 2. Each has one row at its brightest.
+    # Four images in a square, with 7 rows for a label and gaps of 2. Each has one brightest row.
     grid = np.array(Image.open(io.BytesIO(log.Images("input/images")[0].encoded_image_string)))
-    tiles = [grid[y : y + 8, x : x + 8, 0] for y in (2, 12) for x in (2, 12)]
+    tiles = [grid[y : y + 8, x : x + 8, 0] for y in (2, 19) for x in (2, 12)]
     assert [(tile == 255).all(axis=1).sum() for tile in tiles] == [1, 1, 1, 1]
 
 

@@ -148,11 +148,11 @@ bool recurs(std::span<const SampleRow> rows) {
 // As pandas names the columns of an array.
 bool counts_from_zero(const SampleRow& row) {
   std::int64_t next = 0;
-  return row.cells.size() > 1 && std::ranges::all_of(row.cells, [&](const std::string& cell) {
-           if (cell.empty() && next == 0) return true;
-           const auto expected = next++;
-           return integer_in_text(cell) == expected;
-         });
+  const auto counts_on = [&](const std::string& cell) {
+    if (cell.empty() && next == 0) return true;
+    return integer_in_text(cell) == std::exchange(next, next + 1);
+  };
+  return row.cells.size() > 1 && std::ranges::all_of(row.cells, counts_on);
 }
 
 std::string shown_row(const SampleRow& row) {

@@ -17,6 +17,19 @@ bool is_grey_colour(std::uint32_t colour) {
   return colour == (colour & 255U) * 0x010101U;
 }
 
+std::string doubt_about_levels(std::vector<std::uint32_t> greys) {
+  for (std::uint32_t& grey : greys) grey &= 255U;
+  return fmt::format(
+      "the masks have only the levels {0}. If each is a class, pass --mask_values={0}. If 255 is "
+      "to be ignored, and the others are the classes' numbers, pass --mask_values=indices.",
+      fmt::join(greys, ","));
+}
+
+// As where classes were spread over the levels, so that a person can see them.
+bool are_spread_out(const std::vector<std::uint32_t>& greys) {
+  return greys.size() <= 8 && greys.back() == white && greys[greys[0] == 0 ? 1 : 0] >= 0x200000;
+}
+
 // Pascal VOC deals a class's bits out to red, green and blue, from their highest bits down.
 std::vector<std::uint32_t> voc_colours() {
   std::vector<std::uint32_t> colours(256);
@@ -98,13 +111,8 @@ void MaskSurvey::conclude(Annotations& annotations) const {
         "two classes, pass --mask_values=binary.";
   } else if (are_among({0})) {
     if (masks_ > 0) reading.colours = {0, white};
-  } else if (is_grey && values.size() <= 8 && values.back() == white &&
-             values[values[0] == 0 ? 1 : 0] >= 0x200000) {
-    for (std::uint32_t& value : values) value &= 255U;
-    annotations.mask_doubt = fmt::format(
-        "the masks have only the levels {0}. If each is a class, pass --mask_values={0}. If 255 is "
-        "to be ignored, and the others are the classes' numbers, pass --mask_values=indices.",
-        fmt::join(values, ","));
+  } else if (is_grey && are_spread_out(values)) {
+    annotations.mask_doubt = doubt_about_levels(values);
   } else if (!is_grey && are_among(voc_colours())) {
     reading.colours = voc_colours();
   } else if (!is_grey && values.size() == 2 && values[0] == 0) {

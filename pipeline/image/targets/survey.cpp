@@ -108,6 +108,13 @@ std::vector<std::string> possible_images(const DataInfo& info) {
   return candidates;
 }
 
+// A tar's .png is its image by default.
+bool has_image_beside_mask(const DataInfo& info) {
+  const std::string& mask = info.annotations.mask;
+  return info.has(FieldRole::image) && info.image_field != mask &&
+         (!info.image_field.empty() || mask != "png");
+}
+
 // Where the records have two images, one may be the other's mask.
 void find_mask_field(DataInfo& info, const FirstRecords& first, bool is_image_named) {
   const std::vector<std::string> candidates = possible_images(info);
@@ -132,9 +139,8 @@ void find_mask_field(DataInfo& info, const FirstRecords& first, bool is_image_na
       std::erase(pictures, mask = unnamed[0]);
     return false;
   });
-  const bool has_own_image = info.has(FieldRole::image) && info.image_field != mask &&
-                             (!info.image_field.empty() || mask != "png");
-  if (!mask.empty() && pictures.size() == 1 && !is_image_named && !has_own_image)
+
+  if (!mask.empty() && pictures.size() == 1 && !is_image_named && !has_image_beside_mask(info))
     info.image_field = pictures[0];
 }
 
