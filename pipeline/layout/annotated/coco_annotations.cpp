@@ -25,6 +25,7 @@ class AnnotationParser {
     bool has_class = false;
     for (const auto [key, value] : simdjson::dom::object(annotation)) {
       if (value.is_null()) continue;
+      parsed.has_bbox |= key == "bbox";
       if (key == "segmentation") {
         object.outline = outline_of(value);
       } else if (key == "bbox" && !numbers_of(value).empty()) {

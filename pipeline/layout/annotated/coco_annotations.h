@@ -26,6 +26,7 @@ struct CocoAnnotation {
   std::optional<std::string> caption;
   /// Why it cannot be read, which makes its image a bad record.
   std::string problem;
+  bool has_bbox = false;
 };
 
 struct CocoAnnotations {

@@ -151,6 +151,7 @@ class CocoReader {
       AnnotatedImage& image = images_[one.image_id];
       all_.has_boxes |=
           one.object && (!std::isnan(one.object->box[0]) || !one.object->outline.empty());
+      all_.has_boxes |= one.has_bbox && !one.problem.empty();
       all_.has_captions |= one.caption.has_value();
       if (one.object) image.objects.push_back(std::move(*one.object));
       if (one.caption) image.captions.push_back(std::move(*one.caption));

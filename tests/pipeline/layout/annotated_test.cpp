@@ -129,6 +129,8 @@ TEST_F(AnnotatedData, InspectionNamesWhatIsWrongWithObjects) {
               HasSubstr("lies outside its image"));
   EXPECT_THAT(inspected(R"("category_id": 7, "bbox": [5, 5, -2, 4])"),
               HasSubstr("ends before it begins"));
+  EXPECT_THAT(inspected(R"("category_id": 7, "bbox": [null, 0, 9, 4])"),
+              HasSubstr("cannot be read"));
   EXPECT_THAT(inspected(R"("category_id": 8, "bbox": [5, 0, 9, 4])"),
               HasSubstr("category_id 8 is unknown"));
   EXPECT_THAT(
