@@ -9,9 +9,15 @@ function(stoker_bench_program name)
   target_link_libraries(${name} PRIVATE stoker::pipeline ${arg_LIBRARIES})
 endfunction()
 
-add_library(stoker_slow_storage MODULE native/slow_storage.cpp)
-stoker_target(stoker_slow_storage)
-target_link_libraries(stoker_slow_storage PRIVATE ${CMAKE_DL_LIBS})
+foreach(preloaded slow_storage many_cores)
+  add_library(stoker_${preloaded} MODULE native/${preloaded}.cpp)
+  stoker_target(stoker_${preloaded})
+  target_link_libraries(stoker_${preloaded} PRIVATE ${CMAKE_DL_LIBS})
+endforeach()
+
+add_executable(stoker_simulate native/simulate.cpp)
+stoker_target(stoker_simulate)
+target_link_libraries(stoker_simulate PRIVATE stoker::runtime fmt::fmt)
 
 stoker_bench_program(stoker_limits SOURCES native/limits.cpp
                      LIBRARIES JPEG::JPEG PkgConfig::deflate fmt::fmt)

@@ -14,16 +14,20 @@ from PIL import Image
 
 import chunks
 import folder_data
+import large_data
 import tfrecord
 from install import install, python
 from settings import BENCH
 from trials import MissingError
 from workloads import (
     BOXES,
+    HUGE_MEMBERS,
+    HUGE_PICTURES,
     FILES,
     LARGE,
     LC0,
     MANY_CHUNKS,
+    MANY_RECORDS,
     MASKS,
     PHOTO_COUNT,
     PHOTOS,
@@ -36,8 +40,15 @@ from workloads import (
 WALLPAPERS = Path("/usr/share/backgrounds")
 PHOTO_BYTES = 110_000
 PHOTO_LABELS = 10
+# It changes with the way that the data is made.
+VERSION_FILE = "version-2"
 LARGE_COUNT = 256
 MAX_SOURCES = 64  # They are all held decoded.
+LARGE_WRITERS = {
+    HUGE_PICTURES: large_data.write_huge_pictures,
+    HUGE_MEMBERS: large_data.write_huge_members,
+    MANY_RECORDS: large_data.write_many_records,
+}
 FOLDER_WRITERS = {
     MASKS: folder_data.write_masks,
     BOXES: folder_data.write_boxes,
@@ -73,21 +84,39 @@ def load_photographs(folder: Path, side: int) -> list[Image.Image]:
     return photographs
 
 
-def cut(photograph: Image.Image, draw: random.Random, times: int = 1) -> Image.Image:
-    """A random view with one of ImageNet's common sizes, or `times` that."""
-    width, height = draw.choices([(500, 375), (500, 333), (375, 500)], weights=[6, 2, 2])[0]
+def usual_size(draw: random.Random) -> tuple[int, int]:
+    return draw.choices([(500, 375), (500, 333), (375, 500)], weights=[6, 2, 2])[0]
+
+
+def spread_size(draw: random.Random) -> tuple[int, int]:
+    """As in ImageNet: mostly the usual ones, with thumbnails and a long tail of large ones."""
+    width, height = usual_size(draw)
+    megapixels = draw.choices(
+        [None, (0.01, 0.05), (0.2, 0.5), (0.5, 2), (2, 4)], weights=[80, 14, 4, 1.7, 0.3]
+    )[0]
+    if megapixels is None:
+        return width, height
+    least, most = megapixels
+    scale = (1e6 * least * (most / least) ** draw.random() / (width * height)) ** 0.5
+    return round(width * scale), round(height * scale)
+
+
+def cut(photograph: Image.Image, draw: random.Random, size: tuple[int, int]) -> Image.Image:
+    """A random view of that size."""
+    width, height = size
     scale = min(photograph.width / width, photograph.height / height) * draw.uniform(0.5, 0.99)
     left = draw.uniform(0, photograph.width - width * scale)
     top = draw.uniform(0, photograph.height - height * scale)
     box = (left, top, left + width * scale, top + height * scale)
-    return photograph.resize((times * width, times * height), Image.Resampling.BICUBIC, box)
+    return photograph.resize(size, Image.Resampling.BICUBIC, box)
 
 
 def encode(image: Image.Image, index: int, quality: int) -> bytes:
+    """Most files have Huffman tables of their own, which a decoder must prepare for each."""
     file = io.BytesIO()
     # Counted by rows of the files, so that every file has the same mixture.
     subsampling = "4:2:0" if (index + index // FILES) % 4 == 3 else "4:4:4"
-    image.save(file, "JPEG", quality=quality, subsampling=subsampling)
+    image.save(file, "JPEG", quality=quality, subsampling=subsampling, optimize=index % 3 > 0)
     return file.getvalue()
 
 
@@ -97,7 +126,7 @@ def photos(folder: Path) -> Iterator[bytes]:
     draw = random.Random(0)
 
     # Decoding time follows the compressed size, so the quality is chosen to give ImageNet's.
-    trial = [cut(photographs[i % len(photographs)], draw) for i in range(120)]
+    trial = [cut(photographs[i % len(photographs)], draw, usual_size(draw)) for i in range(120)]
 
     def miss(quality: int) -> float:
         sizes = (len(encode(image, i, quality)) for i, image in enumerate(trial))
@@ -106,7 +135,7 @@ def photos(folder: Path) -> Iterator[bytes]:
     quality = min([70, 80, 85, 88, *range(90, 101)], key=miss)
     for index in range(PHOTO_COUNT):
         source = draw.randrange(len(photographs))
-        image = cut(photographs[source], draw)
+        image = cut(photographs[source], draw, spread_size(draw))
         yield example(encode(image, index, quality), "jpeg", image.size, source % PHOTO_LABELS)
 
 
@@ -115,7 +144,8 @@ def large_photos(folder: Path) -> Iterator[bytes]:
     photographs = load_photographs(folder, 3000)
     draw = random.Random(0)
     for index in range(LARGE_COUNT):
-        image = cut(draw.choice(photographs), draw, times=3)
+        width, height = usual_size(draw)
+        image = cut(draw.choice(photographs), draw, (3 * width, 3 * height))
         yield example(encode(image, index, 90), "jpeg", image.size, 0)
 
 
@@ -177,6 +207,8 @@ def prepare(
         if once := next((one for one, ten in TEN_TIMES.items() if ten is workload), None):
             prepare(once, data_dir, photographs, games, prose)
             link_ten_times(once.files(data_dir), partial)
+        elif workload in LARGE_WRITERS:
+            LARGE_WRITERS[workload](partial)
         elif workload in FOLDER_WRITERS:
             prepare(PHOTOS, data_dir, photographs, games)
             images = tfrecord.LabelledImages(PHOTOS.files(data_dir))

@@ -14,6 +14,7 @@ PIP = {
     # The last release under the MIT licence.
     "albumentations": ["albumentations==2.0.8", "opencv-python-headless==5.1.*"],
     "spdl": ["spdl==0.8.*"],
+    "turboloader": ["turboloader==2.39.*"],
     "tables": [
         "datasets==5.2.*",
         "grain==0.2.*",
@@ -41,6 +42,8 @@ def install(name: str) -> bool:
     if name == "libtorch":
         target = "stoker_libtorch_peer"
         commands = [[ROOT / "run", "exec", "cmake", "--build", BUILD, "--target", target]]
+    elif name == "release":
+        commands = [[BENCH / "release.sh"]]
     elif name == "python":
         commands = [[ROOT / "scripts" / "python_env.sh"]]
     elif name == "wheel-in-tables":

@@ -157,6 +157,21 @@ LOADERS = [
     Loader(
         "pytorch", "torchvision v2", IN_FOLDERS, script("pytorch", "torchvision_recipes"), "pytorch"
     ),
+    Loader(
+        "turboloader",
+        "TurboLoader",
+        (PHOTOS,),
+        script("turboloader", "turbo"),
+        "turboloader",
+        antialiases=False,
+    ),
+    Loader(
+        "turboloader-antialiased",
+        "TurboLoader",
+        (PHOTOS,),
+        script("turboloader", "turbo", "--antialias"),
+        "turboloader",
+    ),
     Loader("spdl", "SPDL", (PHOTOS,), script("spdl", "spdl"), "spdl"),
     Loader("libtorch", "libtorch DataLoader", (PHOTOS,), libtorch, "libtorch"),
     in_tables("datasets", "datasets", (TABLE_PHOTOS,), "datasets_photos"),

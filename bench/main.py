@@ -43,6 +43,8 @@ def parse_arguments() -> argparse.Namespace:
 
     if args.repeats < 1 or args.seconds <= 0 or (args.long_run or 0) < 0:
         parser.error("--repeats, --seconds and --long_run must be above 0")
+    if (args.data_dir / PHOTOS.data).exists() and not (args.data_dir / data.VERSION_FILE).exists():
+        parser.error(f"{args.data_dir} has the data of an earlier benchmark. Remove it")
     if args.photos and (args.data_dir / PHOTOS.data).exists():
         parser.error(f"{args.data_dir} has photos already. Remove it, or choose another --data_dir")
     if args.prose and any((args.data_dir / workload.data).exists() for workload in PACKED):
@@ -102,6 +104,7 @@ def main() -> int:
     args = parse_arguments()
     results = Results()
     args.data_dir.mkdir(parents=True, exist_ok=True)
+    (args.data_dir / data.VERSION_FILE).touch()
     with tempfile.TemporaryDirectory(dir=args.data_dir) as scratch:
         settings = Settings(
             args.stoker, args.data_dir, Path(scratch), args.seconds, args.long_run, args.pytorch

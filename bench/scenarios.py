@@ -8,6 +8,8 @@ from collections.abc import Callable
 import processes
 from chunks import lc0
 from install import install
+from large_machines import many_cores, many_workers, simulated
+from last_release import last_release
 from loaders import STOKER, STOKER_ON_TEXT
 from one_import import one_import
 from s3 import s3
@@ -237,8 +239,12 @@ def queues(s: Settings) -> list[Trial]:
 SCENARIOS: dict[str, Callable[[Settings], list[Trial]]] = {
     scenario.__name__: scenario
     for scenario in (
+        last_release,
         cores,
         serial,
+        many_cores,
+        simulated,
+        many_workers,
         memory,
         table_memory,
         consumer,

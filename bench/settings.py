@@ -43,6 +43,12 @@ class Settings:
     # In place of the one that would be installed, for training.
     pytorch: Path | None = None
 
+    def dump(self, workload: Workload, *flags: str) -> Command:
+        """Makes batches without timing them, and writes nothing."""
+        timed = self.stoker(workload, "--num_epochs=endless", *flags).words
+        words = [word for word in timed[2:] if not word.startswith("--seconds=")]
+        return Command([str(self.program), "dump", *words], self.seconds)
+
     def stoker(
         self,
         workload: Workload,

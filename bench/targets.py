@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from large_machines import ON_MANY_CORES, PRETENDED_CORES, SIMULATED_THREADS, WORKERS
 from loaders import LOADERS, Loader
 from one_import import CASES
 from s3 import REQUEST_DELAY_MS
@@ -184,9 +185,43 @@ def table_targets() -> Iterator[Target]:
         yield f"Peak memory, ten times the data / once, {once.name}", under(1.1, "< 1.1"), growth
 
 
+def release_targets() -> Iterator[Target]:
+    for name, title, goal in (
+        ("photos/{}first-epoch", "photos, first epoch", times(1.1)),
+        ("photos/{}later-epochs", "photos, from the third epoch", times(1.35)),
+        ("small/{}plain", "small", None),
+    ):
+        yield f"{title} / the last release", goal, ratio(name.format(""), name.format("released-"))
+    later = against_fastest("photos/later-epochs")
+    yield "photos, from the third epoch / fastest peer", times(3.5), later
+
+
+def large_machine_targets() -> Iterator[Target]:
+    for workload in ON_MANY_CORES:
+        title = f"Memory beyond the budget and a batch, {PRETENDED_CORES} cores, {workload.name}"
+        beyond = figure(f"{workload.name}/many-cores", "bytes_beyond", lambda b: f"{b / 1e6:.0f} MB")
+        yield title, under(100e6, "< 100 MB"), beyond
+
+    def of_ideal(results: Results) -> tuple[float, str]:
+        rates = "samples_per_second", "ideal_samples_per_second"
+        value = results.ratio("photos/simulated", "photos/simulated", rates)
+        return value, f"{value:.2f} (of {rounded(results.median('photos/simulated', rates[1]))})"
+
+    yield f"{SIMULATED_THREADS} simulated cores / ideal", times(0.9), of_ideal
+    pause = figure("photos/simulated", "save_locked_seconds", lambda s: f"{s * 1e3:.3f} ms")
+    yield "Pause for a save, with a window of a million", under(1e-3, "< 1 ms"), pause
+    for first, note in ("first_", ", with no index"), ("", ""):
+        shares = figure("photos/one-of-many", f"{first}shares", "{:.2f} / N".format)
+        yield f"Read by one of {WORKERS:,} workers{note}", under(3, "< 3 / N"), shares
+        start = figure("many-records/global", f"{first}seconds", "{:.2f} s".format)
+        wanted = None if first else under(1, "< 1 s")
+        yield f"Start of a global shuffle of 1.28 million{note}", wanted, start
+
+
 def targets() -> Iterator[Target]:
     yield "photos / fastest peer that antialiases", times(1.9), against_fastest(OURS, True)
     yield "photos / fastest peer", times(1.5), against_fastest(OURS)
+    yield from release_targets()
     yield "photos / libjpeg-turbo", times(0.8), ratio(OURS, "photos/libjpeg-turbo")
     yield "small / tf.data", times(12), ratio("small/stoker", "small/tf.data")
     yield "small-gz / tf.data", times(4.5), ratio("small-gz/stoker", "small-gz/tf.data")
@@ -246,6 +281,7 @@ def targets() -> Iterator[Target]:
     for name in PHOTOS.name, SMALL.name:
         yield f"--trace / none, {name}", times(0.97), ratio(f"{name}/traced", f"{name}/untraced")
 
+    yield from large_machine_targets()
     yield from table_targets()
 
     for case, (title, least) in CASES.items():

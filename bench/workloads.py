@@ -75,6 +75,9 @@ TEN_TIMES = {
 }
 TENFOLD = TEN_TIMES[PHOTOS]
 LARGE = Workload("photos-large", "photos-large", "imagenet", 16, window=160)
+HUGE_PICTURES = Workload("huge-pictures", "huge-pictures", "imagenet", 16, 0, format="folder")
+HUGE_MEMBERS = Workload("huge-members", "huge-members", "imagenet", 16, window=160)
+MANY_RECORDS = Workload("many-records", "many-records", "lenet", 256, window=0)
 MANY_CHUNKS = Workload("lc0-many", "lc0-many", "lc0", 32, window=1024, gzipped=True)
 
 

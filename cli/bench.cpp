@@ -83,6 +83,7 @@ class Bench final : public Command {
              {"input_wait_fraction", waited},
              {"cores", statistics.threads},
              {"peak_pipeline_bytes", statistics.peak_memory_bytes},
+             {"batch_bytes", result.largest_batch_bytes},
              {"serial_part", serial.part},
              {"serial_seconds_per_sample", serial.seconds_per_sample},
              {"core_limit", serial.core_limit},

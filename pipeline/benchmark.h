@@ -25,6 +25,7 @@ struct BenchmarkOptions {
 
 struct Benchmark {
   std::uint64_t samples = 0;
+  std::size_t largest_batch_bytes = 0;
   /// The CPU time of the whole process.
   double cpu_seconds = 0;
   double first_batch_seconds = 0;

@@ -199,7 +199,7 @@ class Samples {
 
   void add_buckets(const FieldMeasure& measure, std::size_t global_batch);
   void make_samples_early(std::size_t steps);
-  void compile(std::size_t global_batch);
+  bool compile(std::size_t global_batch);
   Flow<Batch> build(std::size_t size, const BatchOptions& options,
                     const std::optional<ShareOptions>& share) &&;
 

@@ -110,9 +110,10 @@ struct InputOptions {
   std::optional<DType> output_dtype;
   /// NHWC in place of NCHW. `none` is NHWC in any case.
   bool channels_last = false;
-  /// These two trade pixels for speed.
+  /// See image::Decoding for these three.
   bool dct_scaling = false;
   bool fast_idct = false;
+  bool entry_points = true;
   /// Turns each image as its EXIF tag says. For annotated images it counts only where no size
   /// tells how they were annotated, and must then be set.
   Defaulted<bool, false> exif_orientation;
@@ -139,6 +140,8 @@ struct InputOptions {
   std::optional<bool> shuffle;
   /// Makes the shuffle `Dataset::shuffle_globally`.
   bool global_shuffle = false;
+  /// See `OpenOptions::index_dir`.
+  std::string index_dir;
   /// By default `endless` when training, else 1.
   std::optional<std::uint64_t> num_epochs;
   std::size_t interleave = default_interleave;

@@ -6,7 +6,7 @@ stoker_library(runtime
     scheduler/graph.cpp scheduler/node.cpp scheduler/side_thread.cpp scheduler/stage_tree.cpp
     scheduler/thread_usage.cpp
     stages/blueprint_parts.cpp stages/empty_output_guard.cpp stages/merge_order.cpp
-    stages/zip_inputs.cpp
+    stages/held_limit.cpp stages/zip_inputs.cpp
     stages/blueprint.cpp stages/epoch_lists.cpp stages/index_stage.cpp stages/shuffle_stage.cpp
     stages/sink_stage.cpp stages/source_order.cpp stages/stream_handle.cpp
     state/batch_position_log.cpp state/expansion_position_log.cpp state/interleave_state.cpp
@@ -22,7 +22,7 @@ stoker_library(runtime
     stages/source_order.h stages/stream_handle.h stages/vector_assembler.h
     combine.h scheduler/branch_plan.h scheduler/upstream.h stages/held_elements.h
     stages/merge_order.h stages/merge_stage.h stages/zip_inputs.h stages/zip_stage.h
-    state/merge_position_log.h
+    stages/held_limit.h state/merge_position_log.h
     state/batch_position_log.h state/expansion_position_log.h state/interleave_state.h
     state/progress.h state/shuffle_position_log.h state/shuffle_window.h state/state.h)
 stoker_as_shipped(stoker_runtime)

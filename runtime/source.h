@@ -48,10 +48,11 @@ class IndexedSource : public Source {
 
   virtual std::uint64_t size() const = 0;
 
-  /// Whether it must make a pass over the data before it knows its `size`. The running pipeline
-  /// then calls `build_index` first, on a thread that may wait, and cancels it through `stop`.
-  virtual bool needs_index() const { return false; }
-  virtual void build_index(const std::stop_token& /*stop*/) {}
+  /// A source that must make a pass over the data before it knows its `size` divides that into
+  /// steps. The running pipeline first calls `build_index` for each, several at once and on threads
+  /// that may wait, and then `prepare`. It cancels them through `stop`.
+  virtual std::size_t index_steps() const { return 0; }
+  virtual void build_index(std::size_t /*step*/, const std::stop_token& /*stop*/) {}
 
   /// Called from many threads at once. A DataError marks this record as bad. A call that waits
   /// should watch `stop`.
@@ -107,6 +108,8 @@ class RecordSink {
            block_->resume_offsets.size() > wanted_bytes_ / 64;
   }
   const std::stop_token& stop_token() const noexcept { return *stop_; }
+  /// No part of the interface: what has been added.
+  const detail::ReadBlock<T>& added() const noexcept { return *block_; }
 
  private:
   void advance(std::uint64_t next_offset) {
@@ -158,6 +161,9 @@ class FileSource : public Source {
   /// Whether a reader holds much memory, and is quick to open. Few are then opened before their
   /// turn.
   virtual bool has_heavy_readers() const { return false; }
+
+  /// In bytes. Until it has seen some records, a pipeline makes room for one like it in each read.
+  virtual std::size_t largest_known_record() const { return 0; }
 };
 
 }  // namespace stoker

@@ -38,7 +38,7 @@ auto from_index(std::shared_ptr<User> source, const SourceOptions& options = {})
   auto blueprint = detail::Blueprint::for_source(options, /*indexed=*/true);
   if (options.sampler) {
     blueprint.lose_order("has a sampler, and would not draw the same records as the others");
-  } else if (!indexed->needs_index()) {
+  } else if (indexed->index_steps() == 0) {
     blueprint.set_size(indexed->size());
   }
   return detail::flow_of(

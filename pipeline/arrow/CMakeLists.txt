@@ -1,6 +1,6 @@
 # Loaded on first use, from beside libstoker_pipeline: see io/arrow_module.h.
 add_library(stoker_arrow MODULE columns.cpp csv.cpp ipc.cpp module.cpp number_lists.cpp
-            parquet.cpp stores.cpp)
+            parquet.cpp stores.cpp table_memory.cpp)
 stoker_target(stoker_arrow)
 stoker_exports(stoker_arrow)
 stoker_one_rpath(stoker_arrow)

@@ -172,7 +172,7 @@ bool is_file_struct(const arrow::DataType& type) {
 
 // Arrow's default pool is mimalloc's, which keeps a heap for each thread that has ever used it.
 BatchedTable::BatchedTable(const DataFile& file, const std::stop_token& stop)
-    : pool_(arrow::system_memory_pool()), input_(std::make_shared<InputFile>(file, stop, pool_)) {}
+    : input_(std::make_shared<InputFile>(file, stop, pool_)) {}
 
 void BatchedTable::set_schema(std::shared_ptr<arrow::Schema> schema) {
   schema_ = std::move(schema);

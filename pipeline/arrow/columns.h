@@ -11,6 +11,7 @@
 #include <arrow/type_fwd.h>
 
 #include "stoker/pipeline/arrow/input_file.h"
+#include "stoker/pipeline/arrow/table_memory.h"
 #include "stoker/pipeline/formats/tables/table_file.h"
 
 namespace stoker::detail {
@@ -75,7 +76,7 @@ class BatchedTable : public TableFile {
   void descend(const arrow::ArrayData& array);
   void add_values(const arrow::ArrayData& array, Cell cell, RowBuilder& row);
 
-  arrow::ProxyMemoryPool pool_;
+  TableMemory pool_;
   std::shared_ptr<InputFile> input_;
   std::shared_ptr<arrow::Schema> schema_;
   Schema columns_;

@@ -19,6 +19,7 @@ class RemoteFile;
 
 namespace detail {
 struct CatalogAccess;
+struct KeptNotes;
 struct Origin;
 struct ReadPlan;
 struct Records;
@@ -89,6 +90,7 @@ class Catalog : public std::enable_shared_from_this<Catalog> {
 
   DataLayout layout_;
   std::shared_ptr<detail::Origin> origin_;
+  std::shared_ptr<detail::KeptNotes> notes_;
   std::uint64_t labels_stamp_ = 0;
 };
 

@@ -19,6 +19,8 @@ struct Origin {
   bool turned_training_off = false;
 };
 
+class DecodingNotes;
+
 /// A format makes a catalog of files, and the layout then adds what it knows. Nothing may be
 /// changed once another thread or the user can see the catalog.
 struct CatalogAccess {
@@ -28,6 +30,10 @@ struct CatalogAccess {
   static DataInfo& info(const Catalog& data) { return fresh(data).info_; }
   static bool may_have_labels(const Catalog& data) { return data.may_have_labels_; }
   static std::uint64_t& labels_stamp(const Catalog& data) { return fresh(data).labels_stamp_; }
+
+  /// For a pipeline that starts to decode the data, on any thread. Notes are of use only where
+  /// records come again, so the first pipeline gets none unless it `repeats` them itself.
+  static std::shared_ptr<DecodingNotes> notes(const Catalog& data, bool repeats);
 
   /// A catalog that it wraps has the same one, and sees the change.
   static void set_origin(const Catalog& data, Origin origin) {
@@ -44,6 +50,7 @@ struct CatalogAccess {
   static void inherit(const Catalog& data, const Catalog& from) {
     layout(data) = from.layout_;
     fresh(data).origin_ = from.origin_;
+    fresh(data).notes_ = from.notes_;
   }
 
  private:

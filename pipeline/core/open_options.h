@@ -96,6 +96,9 @@ struct OpenOptions {
   /// The type of the tokens in a file with no header, such as "uint16".
   std::string token_dtype;
   AnnotationOptions annotations;
+  /// The folder in which processes share the indexes of shards, or "none". By default it is
+  /// stoker/indexes in the user's cache.
+  std::string index_dir;
 };
 
 }  // namespace stoker

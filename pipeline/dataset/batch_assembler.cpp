@@ -4,10 +4,11 @@
 #include <new>
 #include <utility>
 
+#include "stoker/pipeline/core/catalog_access.h"
 #include "stoker/pipeline/core/located.h"
 #include "stoker/pipeline/dataset/caching_transform.h"
 #include "stoker/pipeline/dataset/collator.h"
-#include "stoker/pipeline/dataset/idle_list.h"
+#include "stoker/pipeline/dataset/writer_pool.h"
 
 namespace stoker::detail {
 namespace {
@@ -62,9 +63,7 @@ class BatchAssembler {
   class Writer {
    public:
     Writer(BatchAssembler& owner, const std::stop_token& stop)
-        : owner_(&owner), stop_(&stop), writer_(*owner.idle_, [&] {
-            return owner.decoding_.transform->writer(owner.decoding_.catalog->info());
-          }) {}
+        : owner_(&owner), stop_(&stop), writer_(*owner.writers_, stop) {}
 
     static void expect(const Record& record) noexcept {
       const std::size_t size = std::min<std::size_t>(record.bytes.size(), 4096);
@@ -79,13 +78,13 @@ class BatchAssembler {
       BatchRow memory(owner_->collator_->fields(), builder, index);
       Row row(memory);
       at_record(*owner_->decoding_.catalog, identity, record.offset,
-                [&] { (*writer_)(record, row, context); });
+                [&] { writer_.next()(record, row, context); });
     }
 
    private:
     BatchAssembler* owner_;
     const std::stop_token* stop_;
-    IdleList<RowWriter>::Loan writer_;
+    WriterPool<RowWriter>::Loan writer_;
   };
 
   BatchAssembler(BatchDecoding decoding, std::shared_ptr<Collator> collator)
@@ -95,6 +94,12 @@ class BatchAssembler {
     if (decoding_.cache) decoding_.cache->start();
     allocator_ = settings.allocator;
     key_ = transform_key(settings);
+    const Catalog& data = *decoding_.catalog;
+    writers_ = std::make_unique<WriterPool<RowWriter>>(
+        [&data, &transform = *decoding_.transform] { return transform.writer(data.info()); },
+        settings.memory_budget,
+        decoding_.cache || decoding_.is_made_early ? nullptr
+                                                   : CatalogAccess::notes(data, settings.repeats));
     collator_->start({.max_idle_bytes = settings.memory_budget / 16, .allocator = allocator_});
   }
 
@@ -107,13 +112,15 @@ class BatchAssembler {
   }
 
   std::size_t held_bytes() const {
-    return (decoding_.cache ? decoding_.cache->held_bytes() : 0) +
+    return writers_->held_bytes() + (decoding_.cache ? decoding_.cache->held_bytes() : 0) +
            (allocator_ ? allocator_->overhead() : 0);
   }
 
-  void note_spare(std::size_t bytes, std::size_t batch_bytes) const {
-    if (decoding_.cache) decoding_.cache->leave_room(bytes, batch_bytes);
+  void note_spare(const Spare& spare, std::size_t batch_bytes) const {
+    writers_->note_spare(spare);
+    if (decoding_.cache) decoding_.cache->leave_room(spare.for_queues, batch_bytes);
   }
+  std::size_t most_jobs() const { return writers_->most_jobs(); }
 
   BatchBuilder begin(std::size_t rows) const { return collator_->begin(rows); }
   Writer writer(const std::stop_token& stop) { return {*this, stop}; }
@@ -144,7 +151,7 @@ class BatchAssembler {
   BatchDecoding decoding_;
   std::shared_ptr<Collator> collator_;
   std::shared_ptr<Allocator> allocator_;
-  std::unique_ptr<IdleList<RowWriter>> idle_ = std::make_unique<IdleList<RowWriter>>();
+  std::unique_ptr<WriterPool<RowWriter>> writers_;
   std::uint64_t key_ = 0;
 };
 

@@ -15,6 +15,8 @@ struct BatchDecoding {
   std::shared_ptr<const Transform> transform;
   /// If the transform has one within it, the stage starts it and accounts for it.
   std::shared_ptr<CachingTransform> cache;
+  /// Whether an earlier stage has decoded the records, and this one only unpacks them.
+  bool is_made_early = false;
 };
 
 /// Adds the stage that runs a transform straight into pooled batches. If fields vary in shape, the

@@ -27,6 +27,23 @@ class HostCatalog final : public Catalog {
   }
 };
 
+// The body of the map stage that reads what a source has left in its files.
+struct Fetch {
+  static std::size_t expected_bytes(const Record& record) noexcept { return record.unfetched; }
+
+  void operator()(Record&& record, detail::Chunk<Record>& out, Context& context) const {
+    if (record.unfetched > 0 && !(cache && cache->expects(context.identity()))) {
+      detail::at_record(*catalog, context.identity(), record.offset,
+                        [&] { read(record, context.identity(), context.stop_token()); });
+    }
+    out.add(context.identity(), std::move(record));
+  }
+
+  std::shared_ptr<const Catalog> catalog;
+  std::shared_ptr<detail::CachingTransform> cache;
+  decltype(detail::Records::fetch) read;
+};
+
 void add_fetch(detail::Records& records, const std::shared_ptr<const Catalog>& catalog,
                const SourceOptions& options,
                const std::shared_ptr<detail::CachingTransform>& cache = nullptr) {
@@ -36,17 +53,13 @@ void add_fetch(detail::Records& records, const std::shared_ptr<const Catalog>& c
       read(record, identity, {});
     });
   }
-  const auto fetch = [catalog, cache, read = std::exchange(records.fetch, nullptr)](
-                         Record record, Context& context) {
-    if (record.unfetched > 0 && !(cache && cache->expects(context.identity()))) {
-      detail::at_record(*catalog, context.identity(), record.offset,
-                        [&] { read(record, context.identity(), context.stop_token()); });
-    }
-    return record;
-  };
   records.flow =
       detail::flow_of(detail::chain_of(std::move(records.flow))
-                          .map(fetch, {options.num_readers, options.execution, "fetch"}));
+                          .then<detail::MapStage<Record, Record, Fetch>>(
+                              detail::Blueprint::Role::one_to_one,
+                              Fetch{catalog, cache, std::exchange(records.fetch, nullptr)},
+                              MapOptions{options.num_readers, options.execution, "fetch"},
+                              detail::Outputs::exactly_one, /*salt=*/0));
 }
 
 }  // namespace

@@ -4,14 +4,15 @@
 #include <functional>
 #include <utility>
 
+#include "stoker/pipeline/core/catalog_access.h"
 #include "stoker/pipeline/core/located.h"
 #include "stoker/pipeline/core/suggest.h"
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/dataset/batch_assembler.h"
 #include "stoker/pipeline/dataset/caching_transform.h"
-#include "stoker/pipeline/dataset/idle_list.h"
 #include "stoker/pipeline/dataset/operation_chain.h"
 #include "stoker/pipeline/dataset/per_part.h"
+#include "stoker/pipeline/dataset/writer_pool.h"
 #include "stoker/runtime/machine.h"
 #include "stoker/runtime/stages/bucket_stage.h"
 
@@ -47,22 +48,31 @@ class PackSamples {
   PackSamples(std::shared_ptr<const Catalog> catalog, std::shared_ptr<const OperationChain> chain)
       : catalog_(std::move(catalog)), chain_(std::move(chain)) {}
 
-  void start(const detail::Settings& settings) { key_ = detail::transform_key(settings); }
+  void start(const detail::Settings& settings) {
+    key_ = detail::transform_key(settings);
+    packers_ = std::make_unique<Packers>(
+        [&chain = *chain_, &data = catalog_->info()] { return chain.packer(data); },
+        settings.memory_budget, detail::CatalogAccess::notes(*catalog_, settings.repeats));
+  }
+
+  std::size_t held_bytes() const { return packers_->held_bytes(); }
+  std::size_t most_jobs() const { return packers_->most_jobs(); }
+  void note_spare(const detail::Spare& spare) const { packers_->note_spare(spare); }
 
   void operator()(const Record& record, detail::Chunk<Record>& out, Context& stage) const {
-    Packers::Loan packer(*idle_, [&] { return chain_->packer(catalog_->info()); });
+    Packers::Loan packer(*packers_, stage.stop_token());
     Context context(stage.identity(), key_, stage.stop_token());
-    std::optional<Buffer> packed = detail::at_record(*catalog_, stage.identity(), record.offset,
-                                                     [&] { return (*packer)(record, context); });
+    std::optional<Buffer> packed = detail::at_record(
+        *catalog_, stage.identity(), record.offset, [&] { return packer.next()(record, context); });
     if (packed) out.add(stage.identity(), {.bytes = std::move(*packed), .offset = record.offset});
   }
 
  private:
-  using Packers = detail::IdleList<OperationChain::Packer>;
+  using Packers = detail::WriterPool<OperationChain::Packer>;
 
   std::shared_ptr<const Catalog> catalog_;
   std::shared_ptr<const OperationChain> chain_;
-  std::unique_ptr<Packers> idle_ = std::make_unique<Packers>();
+  std::unique_ptr<Packers> packers_;
   std::uint64_t key_ = 0;
 };
 
@@ -149,17 +159,17 @@ void Samples::make_samples_early(std::size_t steps) {
 }
 
 // Leaves `transform_` as what writes the rows, and adds the stages that must come before it.
-void Samples::compile(std::size_t global_batch) {
+// Returns whether one of those makes the samples.
+bool Samples::compile(std::size_t global_batch) {
   const std::shared_ptr<const Catalog> catalog = records_.catalog();
   const DataInfo& info = catalog->info();
   transform_ = detail::for_each_part(std::move(transform_), *catalog);
   const auto whole = std::make_shared<OperationChain>(transform_, operations_, info);
   const bool measures = buckets_ && !buckets_->length;
   const std::size_t field = measures ? bucket_field(whole->fields(info), buckets_->field) : 0;
-  if (measures && (whole->steps_to_filter() > 0 || !whole->measure(info, field))) {
-    make_samples_early(operations_.size());
-  } else if (whole->steps_to_filter() > 0) {
-    make_samples_early(whole->steps_to_filter());
+  const bool is_early = whole->steps_to_filter() > 0 || (measures && !whole->measure(info, field));
+  if (is_early) {
+    make_samples_early(measures ? operations_.size() : whole->steps_to_filter());
   } else if (!operations_.empty()) {
     transform_ = whole;
   }
@@ -170,6 +180,7 @@ void Samples::compile(std::size_t global_batch) {
                                         const Identity& /*identity*/) { return of(record); },
                 global_batch);
   }
+  return is_early;
 }
 
 Flow<Batch> Samples::batch(std::size_t size, const BatchOptions& options) && {
@@ -200,7 +211,7 @@ Flow<Batch> Samples::build(std::size_t size, const BatchOptions& options,
     if (!transform_) throw ConfigError("cache needs a map with a recipe, or with image::labelled");
     if (decoding.cache->uses_files()) allow_waiting(options_);
   }
-  compile(size * (share ? share->worker_replicas : 1));
+  decoding.is_made_early = compile(size * (share ? share->worker_replicas : 1));
   decoding.transform = std::move(transform_);
   Flow<Record> records = std::move(records_).build(share, decoding.cache);
   detail::Chain<Batch> decoded = detail::chain_of(detail::decode_into_batches(

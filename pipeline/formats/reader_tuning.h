@@ -32,6 +32,8 @@ enum class Stepping : std::uint8_t {
 /// How to read a file of records. Apart from the limits, none of it changes which records come.
 struct ReaderTuning {
   Stepping stepping = Stepping::never;
+  /// So few of the records are wanted that those below `large_record` are worth stepping over too.
+  bool steps_over_small = false;
   /// The later stages have the memory to hold records of this length whole.
   std::size_t length_that_fits = 0;
   /// See ByteReader.

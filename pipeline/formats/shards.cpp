@@ -1,12 +1,11 @@
 #include "stoker/pipeline/formats/shards.h"
 
 #include <algorithm>
-#include <chrono>
-#include <numeric>
 #include <optional>
 #include <utility>
 
 #include "stoker/pipeline/formats/file_sharding.h"
+#include "stoker/pipeline/formats/indexing_reader.h"
 #include "stoker/pipeline/io/content_sample.h"
 #include "stoker/runtime/sources.h"
 
@@ -40,8 +39,12 @@ class ShardSource : public CatalogSource<Base> {
 
 class ShardsInTurns final : public ShardSource<FileSource<Record>> {
  public:
-  ShardsInTurns(std::shared_ptr<const Catalog> catalog, ReadPlan plan, Stepping stepping)
-      : ShardSource(std::move(catalog)), plan_(std::move(plan)), stepping_(stepping) {}
+  ShardsInTurns(std::shared_ptr<const Catalog> catalog, ReadPlan plan, Stepping stepping,
+                bool wants_few)
+      : ShardSource(std::move(catalog)),
+        plan_(std::move(plan)),
+        stepping_(stepping),
+        wants_few_(wants_few) {}
 
   std::size_t prepare(std::size_t budget) override {
     const std::size_t open_files = open_lanes(std::min(plan_.source.interleave, files()));
@@ -51,6 +54,7 @@ class ShardsInTurns final : public ShardSource<FileSource<Record>> {
     const std::size_t held = std::max<std::size_t>(plan_.held_records, 1);
     tuning_ = {
         .stepping = stepping_,
+        .steps_over_small = wants_few_,
         .length_that_fits = budget / (plan_.memory_is_taken ? 16 : 2) /
                             std::max<std::size_t>(plan_.window_records.value_or(SIZE_MAX), 1),
         .whole_limit = std::min(budget / 8 / open_files, std::size_t{32} << 20U),
@@ -64,36 +68,57 @@ class ShardsInTurns final : public ShardSource<FileSource<Record>> {
   std::size_t files() const override { return shards().files().size(); }
 
   std::unique_ptr<Reader<Record>> open(std::size_t file, std::uint64_t /*epoch*/) const override {
-    return shards().reader(shards().files()[file], tuning_, pool());
+    const DataFile& shard = shards().files()[file];
+    const IndexStore* store = shards().index_store();
+    if (!wants_few_ || store == nullptr || shard.remote ||
+        compression_of(shard) != Compression::none)
+      return shards().reader(shard, tuning_, pool());
+    const auto make_reader = [this, &shard](std::atomic<std::uint64_t>* passed_over) {
+      ReaderTuning tuning = tuning_;
+      tuning.passed_over = passed_over;
+      return shards().reader(shard, tuning, pool());
+    };
+    return make_indexing_reader(shard, *store, make_reader, tuning_.passed_over);
+  }
+
+  std::size_t largest_known_record() const override {
+    std::size_t largest = 0;
+    for (const Record& sample : shards().info().samples)
+      largest = std::max(largest, sample.bytes.size());
+    return largest;
   }
 
  private:
   ReadPlan plan_;
   Stepping stepping_;
+  bool wants_few_;
   ReaderTuning tuning_;
 };
 
 class IndexedShards final : public ShardSource<IndexedSource<Record>> {
  public:
-  /// The options are those of the pass that makes the index, which `stop` cancels too.
-  IndexedShards(std::shared_ptr<const Catalog> catalog, SourceOptions options, std::stop_token stop)
+  /// The plan's `stop` cancels the indexing too.
+  IndexedShards(std::shared_ptr<const Catalog> catalog, const ReadPlan& plan)
       : ShardSource(std::move(catalog)),
-        options_(std::move(options)),
-        stop_(std::move(stop)),
+        stop_(plan.stop),
+        indexes_(shards().files().size()),
+        first_step_(indexes_.size() * plan.share.task / plan.share.worker_replicas),
         firsts_{0} {}
 
-  bool needs_index() const override { return true; }
+  std::size_t index_steps() const override { return indexes_.size(); }
 
-  void build_index(const std::stop_token& stop) override {
+  // Workers begin at different files, and so find most of the others' indexes in the store.
+  void build_index(std::size_t step, const std::stop_token& stop) override {
     std::stop_source either;
     const auto pass_on = [&either] { either.request_stop(); };
     const std::stop_callback from_pipeline(stop, pass_on);
     const std::stop_callback from_opener(stop_, pass_on);
-    index_ = shards().index(options_, either.get_token());
-    for (const ShardIndex& file : index_) firsts_.push_back(firsts_.back() + file.places.size());
+    const std::size_t file = (first_step_ + step) % indexes_.size();
+    indexes_[file] = shards().index(file, either.get_token());
   }
 
   std::size_t prepare(std::size_t budget) override {
+    for (const auto& file : indexes_) firsts_.push_back(firsts_.back() + file->places.size());
     make_pool(budget);
     return size() * sizeof(ShardIndex::Place);
   }
@@ -107,7 +132,7 @@ class IndexedShards final : public ShardSource<IndexedSource<Record>> {
 
   Record get(std::uint64_t index, const std::stop_token& /*stop*/) const override {
     const Identity identity = identify(index);
-    const ShardIndex& file = index_[identity.file];
+    const ShardIndex& file = *indexes_[identity.file];
     if (const auto bad = file.bad_records.find(identity.record); bad != file.bad_records.end()) {
       std::rethrow_exception(bad->second);
     }
@@ -116,9 +141,9 @@ class IndexedShards final : public ShardSource<IndexedSource<Record>> {
   }
 
  private:
-  SourceOptions options_;
   std::stop_token stop_;
-  std::span<const ShardIndex> index_;  // The catalog owns it.
+  std::vector<std::shared_ptr<const ShardIndex>> indexes_;
+  std::size_t first_step_;
   std::vector<std::uint64_t> firsts_;
 };
 
@@ -139,12 +164,13 @@ bool ShardCatalog::can_permute() const {
 Records ShardCatalog::read(const ReadPlan& plan) const {
   SourceOptions options = suited_to(*this, plan.source);
   if (plan.indexed) {
-    const auto source = std::make_shared<IndexedShards>(shared_from_this(), options, plan.stop);
+    const auto source = std::make_shared<IndexedShards>(shared_from_this(), plan);
     options.execution = Execution::compute;  // Only fetching touches the files.
     return {from_index(source, options), std::bind_front(&IndexedShards::fetch, source)};
   }
   const Stepping stepping = stepping_for(plan);
-  const auto source = std::make_shared<ShardsInTurns>(shared_from_this(), plan, stepping);
+  const auto source =
+      std::make_shared<ShardsInTurns>(shared_from_this(), plan, stepping, is_mostly_unwanted(plan));
   Records records{from_files(shard_files(source, *this, plan.files), options)};
   if (stepping != Stepping::never) records.fetch = std::bind_front(&ShardsInTurns::fetch, source);
   return records;
@@ -160,9 +186,20 @@ Stepping ShardCatalog::stepping_for(const ReadPlan& plan) const {
              : Stepping::never;
 }
 
+// Fetching a record by itself takes about as long as reading 16K of its neighbours.
+bool ShardCatalog::is_mostly_unwanted(const ReadPlan& plan) const {
+  constexpr std::size_t worth_a_fetch = std::size_t{16} << 10U;
+  std::size_t bytes = 0;
+  for (const Record& sample : info_.samples) bytes += sample.bytes.size();
+  return plan.defer_large &&
+         bytes * (plan.share.worker_replicas - 1) > worth_a_fetch * info_.samples.size();
+}
+
 void ShardCatalog::take_samples(const std::stop_token& stop, std::size_t wanted) {
   constexpr std::size_t most_files = 16;
   constexpr std::size_t most_calls = 256;
+  constexpr std::size_t most_bytes = std::size_t{8} << 20U;  // They are kept outside any budget.
+  std::size_t kept_bytes = 0;
   BufferPool pool;
   for (const DataFile& file : std::span(files_).first(std::min(files_.size(), most_files))) {
     if (stop.stop_requested()) throw Cancelled("opening the data was cancelled");
@@ -172,23 +209,30 @@ void ShardCatalog::take_samples(const std::stop_token& stop, std::size_t wanted)
     try {
       for (std::size_t call = 0; call < most_calls && block.records.size() < wanted; ++call) {
         RecordSink<Record> sink(block, next, block.records.bytes + 4096, stop);
-        if (!in->read(sink)) break;
+        if (!in->read(sink) || block.records.bytes > most_bytes) break;
         // To get past such a record can take gigabytes of a stream.
         if (block.records.size() > 0 && (block.resume_offsets.back() & at_refused) != 0) break;
       }
     } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): a pipeline reports it in order.
     }
     for (Element<Record>& element : block.records.elements) {
-      if (Record* record = element.value()) info_.samples.push_back(std::move(*record));
-      if (info_.samples.size() == wanted) return;
+      if (Record* record = element.value())
+        kept_bytes += info_.samples.emplace_back(std::move(*record)).bytes.size();
+      if (info_.samples.size() == wanted || kept_bytes > most_bytes) return;
     }
   }
 }
 
 ShardIndex ShardCatalog::index_of(const DataFile& file, const std::stop_token& stop) const {
   BufferPool pool;
-  const auto in = reader(
-      file, {.stepping = Stepping::to_index, .share_limit = SIZE_MAX, .limits = limits_}, pool);
+  std::atomic<std::uint64_t> passed_over = 0;
+  const auto in = reader(file,
+                         {.stepping = Stepping::to_index,
+                          .steps_over_small = true,
+                          .share_limit = SIZE_MAX,
+                          .limits = limits_,
+                          .passed_over = &passed_over},
+                         pool);
   ShardIndex index;
   Identity next;
   for (bool more = true; more && !stop.stop_requested();) {
@@ -211,31 +255,26 @@ ShardIndex ShardCatalog::index_of(const DataFile& file, const std::stop_token& s
   }
   if (stop.stop_requested()) throw Cancelled("the pipeline was cancelled");
   index.places.shrink_to_fit();
+  index.passed_over = passed_over;
   return index;
 }
 
-const std::vector<ShardIndex>& ShardCatalog::index(const SourceOptions& options,
-                                                   const std::stop_token& stop) const {
-  // Another pipeline may be making the pass, and the wait for it can be cancelled too.
-  std::unique_lock lock(indexing_, std::defer_lock);
-  do {
-    if (stop.stop_requested()) throw Cancelled("the pipeline was cancelled");
-  } while (!lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(20)));
-  if (!index_.empty()) return index_;
-  std::vector<std::size_t> numbers(files_.size());
-  std::iota(numbers.begin(), numbers.end(), 0);
-  std::vector<ShardIndex> found(files_.size());
-  const auto add = [&](std::size_t file, Context& context) {
-    found[file] = index_of(files_[file], context.stop_token());
-    return file;
-  };
-  auto done = from_values(std::move(numbers))
-                  .map(add, {options.num_readers, options.execution, "index"})
-                  .start();
-  const std::stop_callback on_stop(stop, [&done] { done.cancel(); });
-  while (done.next()) {
+std::shared_ptr<const ShardIndex> ShardCatalog::index(std::size_t file,
+                                                      const std::stop_token& stop) const {
+  if (stop.stop_requested()) throw Cancelled("the pipeline was cancelled");
+  if (const std::scoped_lock lock(mutex_); file < indexes_.size() && indexes_[file])
+    return indexes_[file];
+  const DataFile& shard = files_[file];
+  const std::optional<ShardStamp> stamp = store_ ? IndexStore::stamp_of(shard) : std::nullopt;
+  std::optional<ShardIndex> index = stamp ? store_->find(shard, *stamp) : std::nullopt;
+  if (!index) {
+    index = index_of(shard, stop);
+    if (stamp) store_->keep(shard, *stamp, *index);
   }
-  return index_ = std::move(found);
+  auto shared = std::make_shared<const ShardIndex>(*std::move(index));
+  const std::scoped_lock lock(mutex_);
+  indexes_.resize(files_.size());
+  return indexes_[file] = std::move(shared);
 }
 
 }  // namespace stoker::detail

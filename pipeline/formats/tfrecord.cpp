@@ -14,6 +14,7 @@ class TfRecordCatalog final : public ShardCatalog {
  public:
   TfRecordCatalog(std::vector<DataFile> files, DataInfo info, const OpenOptions& options)
       : ShardCatalog(std::move(files), std::move(info), options.limits) {
+    store_indexes(tfrecord_framing, options);
     take_samples(options.stop);
   }
 
@@ -38,7 +39,7 @@ std::shared_ptr<const Catalog> open_tfrecords(std::vector<DataFile> files,
 
 std::string as_tfrecord(std::string_view payload) {
   std::string record;
-  record.reserve(payload.size() + 16);
+  record.reserve(payload.size() + tfrecord_framing);
   append_raw(record, std::uint64_t{payload.size()});
   append_raw(record, masked_crc32c(std::as_bytes(std::span(record))));
   record += payload;

@@ -9,6 +9,9 @@
 
 namespace stoker::detail {
 
+/// A record's length and its two CRCs.
+inline constexpr std::size_t tfrecord_framing = 16;
+
 /// TFRecord files: runs of (length, its CRC, payload, its CRC), each file plain or compressed.
 bool is_tfrecord(std::string_view head);
 std::shared_ptr<const Catalog> open_tfrecords(std::vector<DataFile> files,

@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 #include <isa-l/crc.h>
 
+#include "stoker/pipeline/formats/shard_index.h"
 #include "stoker/pipeline/formats/tfrecord.h"
 #include "stoker/pipeline/io/byte_reader.h"
 #include "stoker/pipeline/io/crc.h"
@@ -31,6 +32,7 @@ constexpr std::chrono::microseconds slow_step(5000);
 constexpr std::chrono::microseconds uncached_step(50);
 constexpr int too_slow = 8;
 
+constexpr const char* corrupt_header = "the record's header is corrupt: its CRC does not match";
 constexpr const char* corrupt_payload = "the record is corrupt: its CRC does not match its bytes";
 
 // Whether the CRC in the four bytes after `data` is that of `data`.
@@ -71,6 +73,7 @@ class TfRecordReader final : public Reader<Record> {
       do {
         if (!read_record(out)) return false;
       } while (goes_on(out));
+      in_->release_block();
       return true;
     } catch (const DataError& error) {
       throw located(out, error.what());
@@ -95,6 +98,16 @@ class TfRecordReader final : public Reader<Record> {
     in_.emplace(std::move(file), compression, *pool_, tuning_.whole_limit);
     in_->limit_expansion(tuning_.limits.max_expansion);
     skip_to(*in_, start_);
+  }
+
+  // A block that is read for small records has the next ones in it too. So where most records are
+  // to be stepped over, it takes a run of very small ones to make that worth while.
+  void note_length(std::uint64_t length) noexcept {
+    constexpr std::size_t page = 4096;
+    tiny_in_a_row_ = length < page ? std::min(tiny_in_a_row_ + 1, 8) : 0;
+    small_ = tuning_.steps_over_small && in_->can_seek() && !file_->remote && slowness_ < too_slow
+                 ? tiny_in_a_row_ == 8
+                 : length < large_record;
   }
 
   // Stepping over a record costs one more read, so slow storage is read straight through, if the
@@ -156,7 +169,7 @@ class TfRecordReader final : public Reader<Record> {
     if (!length) {
       const char* problem = in_->offset() == 0
                                 ? "this is no TFRecord file, or its first bytes are damaged"
-                                : "the record's header is corrupt: its CRC does not match";
+                                : corrupt_header;
       out.add_bad(located(out, problem), in_->offset() | in_damage);
       searching_ = true;
       return true;
@@ -170,7 +183,7 @@ class TfRecordReader final : public Reader<Record> {
       out.add_bad(located(out, problem), in_->offset() | at_refused);
       return true;
     }
-    small_ = *length < large_record;
+    note_length(*length);
     read_payload(*length, out);
     return true;
   }
@@ -252,6 +265,7 @@ class TfRecordReader final : public Reader<Record> {
   bool refused_ = false;
   std::array<std::byte, header_size> last_header_{};
   std::optional<std::uint64_t> last_length_;
+  int tiny_in_a_row_ = 0;
   int stepped_over_ = 0;  // In this call.
   int slowness_ = 0;      // Rises with each slow step, and sinks with the others.
   bool stepping_ = false;
@@ -271,10 +285,13 @@ std::unique_ptr<Reader<Record>> make_tfrecord_reader(const DataFile& file,
 void fetch_tfrecord(const DataFile& file, Record& record, BufferPool& pool,
                     const std::stop_token& stop) {
   const std::size_t length = std::exchange(record.unfetched, 0);
-  Buffer bytes = pool.acquire(length + crc_size);
-  File(file, stop).read(record.offset + header_size, bytes.span());
-  if (!crc_follows(bytes.data(), length)) throw DataError(corrupt_payload);
-  record.bytes = std::move(bytes).slice(0, length);
+  Buffer bytes = pool.acquire(header_size + length + crc_size);
+  File(file, stop).read(record.offset, bytes.span());
+  const std::optional<std::uint64_t> stated = length_in(bytes.data());
+  if (!stated) throw DataError(corrupt_header);
+  if (*stated != length) throw_moved_record(file, record.offset);
+  if (!crc_follows(bytes.data() + header_size, length)) throw DataError(corrupt_payload);
+  record.bytes = std::move(bytes).slice(header_size, length);
 }
 
 }  // namespace stoker::detail

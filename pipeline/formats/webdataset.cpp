@@ -13,6 +13,7 @@ class WebDatasetCatalog final : public ShardCatalog {
  public:
   WebDatasetCatalog(std::vector<DataFile> files, DataInfo info, const OpenOptions& options)
       : ShardCatalog(std::move(files), std::move(info), options.limits) {
+    store_indexes(/*framing=*/0, options);
     take_samples(options.stop);
     if (!info_.samples.empty()) usual_ = files_of_sample(Example(info_.samples[0].bytes.text()));
   }

@@ -10,6 +10,7 @@
 
 #include "stoker/pipeline/formats/image_folder.h"
 #include "stoker/pipeline/formats/read_plan.h"
+#include "stoker/pipeline/formats/shard_index.h"
 #include "stoker/pipeline/formats/side_files.h"
 #include "stoker/pipeline/formats/webdataset.h"
 #include "stoker/pipeline/formats/wire.h"
@@ -118,7 +119,9 @@ class WebDatasetReader final : public Reader<Record> {
     try {
       if (!in_) open(out.stop_token());
       if (searching_ && !find_header()) return !in_->buffered().empty();
-      return read_members(out);
+      const bool has_more = read_members(out);
+      in_->release_block();
+      return has_more;
     } catch (const DataError& error) {
       throw DataError({file_->path, out.record(), tar_ ? tar_->offset() : 0}, error.what());
     }
@@ -162,6 +165,10 @@ class WebDatasetReader final : public Reader<Record> {
 
   // False at the end of the archive.
   bool read_member(RecordSink<Record>& out) {
+    if (const auto waiting = std::exchange(waiting_, std::nullopt)) {
+      add_file(waiting->first, waiting->second, out);
+      return true;
+    }
     const std::uint64_t begin = tar_->end_of_member();
     const std::optional<TarMember> member = tar_->next();
     std::optional<MemberName> name = member ? name_of(*member) : std::nullopt;
@@ -174,7 +181,12 @@ class WebDatasetReader final : public Reader<Record> {
     }
     if (!member) return false;
     if (!sample_) sample_ = {.key = std::move(name->key), .begin = begin};
-    if (!refusing_) add_file(*member, name->extension, out);
+    if (refusing_) return true;
+    if (out.full()) {
+      waiting_.emplace(*member, std::move(name->extension));
+    } else {
+      add_file(*member, name->extension, out);
+    }
     return true;
   }
 
@@ -207,8 +219,8 @@ class WebDatasetReader final : public Reader<Record> {
   // A step costs two more reads, which on remote storage are requests.
   bool steps_over(std::uint64_t size) const noexcept {
     if (tuning_.stepping == Stepping::to_index) return true;
-    if (tuning_.stepping == Stepping::never || !in_->can_seek() || size < large_record)
-      return false;
+    if (tuning_.stepping == Stepping::never || !in_->can_seek()) return false;
+    if (size < large_record) return tuning_.steps_over_small && !file_->remote;
     return size > tuning_.length_that_fits ||
            (tuning_.stepping == Stepping::to_save_reading && !file_->remote);
   }
@@ -256,6 +268,8 @@ class WebDatasetReader final : public Reader<Record> {
   std::optional<ByteReader> in_;
   std::optional<TarReader> tar_;
   std::optional<TarSample> sample_;
+  /// A member and its extension. Its header has ended a block, and its bytes belong to the next.
+  std::optional<std::pair<TarMember, std::string>> waiting_;
   std::uint64_t start_ = 0;
   bool searching_ = false;
   bool after_damage_ = false;
@@ -284,10 +298,10 @@ void fetch_webdataset_sample(const DataFile& file, Record& record, BufferPool& p
   TarSample sample;
   for (TarReader tar(in); tar.end_of_member() < record.offset + length;) {
     const std::optional<TarMember> member = tar.next();
-    if (!member || tar.end_of_member() > record.offset + length) {
-      throw DataError("the tar archive has changed since it was opened");
-    }
+    if (!member || tar.end_of_member() > record.offset + length)
+      throw_moved_record(file, record.offset);
     if (std::optional<MemberName> name = name_of(*member)) {
+      if (!sample.files.empty() && name->key != sample.key) throw_moved_record(file, record.offset);
       sample.key = std::move(name->key);
       sample.files.emplace(std::move(name->extension), content_of(*member, in, 0));
     }

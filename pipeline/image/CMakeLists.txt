@@ -3,6 +3,8 @@ add_library(stoker_image OBJECT
   built_in_recipes.cpp preprocessor.cpp recipe.cpp mixing/average.cpp
   codecs/bmp.cpp codecs/bmp_header.cpp codecs/codecs.cpp codecs/encoders.cpp codecs/exif.cpp codecs/gif.cpp
   codecs/huffman_scan.cpp codecs/huffman_table.cpp codecs/jpeg.cpp codecs/jpeg_hooks.cpp codecs/palette.cpp
+  codecs/baseline_rows.cpp codecs/entry_points.cpp codecs/jpeg_coefficients.cpp codecs/jpeg_header.cpp
+  codecs/scan_bytes.cpp detail/row_window.cpp kernels/jpeg_pixels.cpp
   codecs/flattening.cpp codecs/netpbm.cpp codecs/png.cpp codecs/raw.cpp codecs/stored_pixels.cpp
   codecs/png_bytes.cpp codecs/tiff.cpp codecs/tiff_file.cpp codecs/upright.cpp codecs/webp.cpp
   detail/boxes.cpp detail/float_ops.cpp detail/geometry.cpp detail/policies.cpp detail/renderer.cpp
@@ -13,7 +15,8 @@ add_library(stoker_image OBJECT
 stoker_target(stoker_image)
 # Highway includes each of these once for every instruction set.
 set_source_files_properties(kernels/blend.cpp kernels/colour.cpp kernels/copy.cpp kernels/resample.cpp
-  kernels/blur.cpp kernels/store.cpp mixing/average.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  kernels/blur.cpp kernels/jpeg_pixels.cpp kernels/store.cpp mixing/average.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 stoker_as_shipped(stoker_image)
 if(STOKER_SANITIZE STREQUAL thread)
   # The kernels share nothing between threads, so one instruction set shows as much as all.

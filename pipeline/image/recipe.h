@@ -19,8 +19,9 @@ enum class Layout : bool { channels_first, channels_last };
 /// How a file becomes the pixels that a recipe's operations start from.
 struct Decoding {
   /// Decodes a JPEG at 1/2, 1/4 or 1/8 of the size, where what is resized stays as large as the
-  /// result. This and the next are faster, and change pixels slightly.
+  /// result. It is faster for large pictures, and changes pixels slightly.
   bool dct_scaling = false;
+  /// libjpeg's less accurate inverse DCT, for the pixels that TensorFlow gives. It is slower.
   bool fast_idct = false;
   /// Turns and mirrors a JPEG, PNG or WebP as its EXIF tag says, as a viewer does. A TIFF is
   /// always turned.
@@ -36,6 +37,8 @@ struct Decoding {
   /// How many of a 16-bit image's bits are in use, from 8 to 16. With 0 the high byte is taken, and
   /// a picture that this leaves blank is a DataError.
   int bits_in_use = 0;
+  /// Lets a pipeline remember where it can enter each JPEG, for quicker crops in later epochs.
+  bool entry_points = true;
 };
 
 /// What a recipe makes of an image.

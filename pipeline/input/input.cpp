@@ -195,7 +195,8 @@ OpenOptions detail::open_options_of(const InputOptions& options) {
           .formats = options.formats,
           .tables = options.tables,
           .token_dtype = options.token_dtype,
-          .annotations = annotation_options_of(options)};
+          .annotations = annotation_options_of(options),
+          .index_dir = options.index_dir};
 }
 
 Input make_input(const InputOptions& options) {

@@ -249,7 +249,8 @@ image::Decoding decoding_of(const InputOptions& options) {
                            .fast_idct = options.fast_idct,
                            .exif_orientation = options.exif_orientation,
                            .max_pixels = options.max_pixels,
-                           .bits_in_use = options.bits_in_use};
+                           .bits_in_use = options.bits_in_use,
+                           .entry_points = options.entry_points};
   if (!options.background.empty()) decoding.background = colour_named(options.background);
   return decoding;
 }

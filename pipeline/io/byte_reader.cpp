@@ -120,6 +120,14 @@ void ByteReader::check_expansion() const {
                   to_string(compression_), decompressed_, consumed, max_expansion_));
 }
 
+void ByteReader::release_block() {
+  constexpr std::size_t large_block = std::size_t{1} << 20U;
+  const bool is_whole_file = !is_plain() && !decompressor_;
+  if (block_.size() < large_block || buffered().size() > block_.size() / 4 || is_whole_file) return;
+  block_ = Buffer::copy_of(buffered());
+  used_ = 0;
+}
+
 bool ByteReader::skip(std::uint64_t count) {
   while (count > buffered().size()) {
     count -= buffered().size();

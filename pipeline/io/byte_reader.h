@@ -48,6 +48,8 @@ class ByteReader {
     used_ += count;
     offset_ += count;
   }
+  /// Lets go of a large block that is mostly consumed. A reader calls it before it pauses.
+  void release_block();
   /// Moves past any bytes. False if the data ends first.
   bool skip(std::uint64_t count);
   /// For a format that knows its own end. Only after the last byte does a compressed stream show

@@ -107,8 +107,8 @@ class PackStage final : public stoker::detail::Producer<Record> {
     if (work.inputs.size > 0) grain_.observe(work.inputs.size, seconds);
     is_within_document_ = current_.has_value();
     held_bytes_ = open_bytes_;
-    std::ranges::move(work.points, std::back_inserter(points_));
-    if (work.ending) endings_.push_back(*work.ending);
+    append_later(std::move(work.points), points_);
+    if (work.ending) append_later(std::vector{*work.ending}, endings_);
     output_.push(std::move(work.outputs));
     if (work.error) output_.close(work.error);
     if (work.input_ended && work.rest.size == 0 && !current_) output_.close(input_->error);

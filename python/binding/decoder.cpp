@@ -7,8 +7,10 @@
 
 #include <nanobind/ndarray.h>
 
+#include "stoker/pipeline/core/decoding_notes.h"
 #include "stoker/pipeline/io/file.h"
 #include "stoker/python/binding/value.h"
+#include "stoker/runtime/machine.h"
 
 namespace stoker::python {
 namespace {
@@ -55,6 +57,9 @@ Decoder::Decoder(image::Recipe recipe, int channels, nb::handle pixels)
       owner_(nb::borrow(pixels)) {
   if (pixels.is_none()) {
     finish_first_use();
+    // Each worker process fills a copy of its own, so this is a small part of a pipeline's share.
+    notes_ = std::make_shared<detail::DecodingNotes>();
+    notes_->set_limit(default_memory_budget() / 16);
     return;
   }
   const auto array = nb::cast<nb::ndarray<const std::uint8_t, nb::ndim<4>>>(pixels, false);

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "stoker/pipeline/core/workspace.h"
 #include "stoker/pipeline/dataset/idle_list.h"
 #include "stoker/pipeline/image/preprocessor.h"
 #include "stoker/python/binding/object.h"
@@ -40,7 +41,11 @@ class Decoder {
   /// declines, or if those are none.
   template <class Room>
   bool decode(const ImageSource& source, std::uint64_t seed, const Room& room) {
-    Scratches::Loan scratch(idle_, [this] { return Scratch{{recipe_, channels_}}; });
+    Scratches::Loan scratch(idle_, [this] {
+      return Scratch{{recipe_, channels_}, std::make_shared<detail::Workspace>(nullptr, notes_)};
+    });
+    const std::stop_token never;
+    const detail::Workspace::Use use(*(*scratch).workspace, never);
     const std::optional<image::Size> size = plan(*scratch, source, seed);
     return size && write(*scratch, room(*size));
   }
@@ -48,6 +53,7 @@ class Decoder {
  private:
   struct Scratch {
     image::Preprocessor preprocessor;
+    std::shared_ptr<detail::Workspace> workspace;
     std::vector<std::byte> bytes;
   };
   using Scratches = detail::IdleList<Scratch>;
@@ -64,6 +70,7 @@ class Decoder {
   const std::byte* pixels_ = nullptr;
   std::vector<std::int64_t> shape_;
   std::vector<std::int64_t> strides_;
+  std::shared_ptr<detail::DecodingNotes> notes_;
   Scratches idle_;
 };
 

@@ -211,8 +211,11 @@ class Options(ReadingOptions, total=False):
     """Decodes a large JPEG at 1/2, 1/4 or 1/8 of its size where the crop still fills the output.
     Faster, and changes pixels slightly. By default `false`."""
     fast_idct: bool | None
-    """Decodes JPEGs with the faster and less accurate DCT. Changes pixels slightly. By default
-    `false`."""
+    """Decodes JPEGs with libjpeg's less accurate DCT, for the pixels that TensorFlow gives. It is
+    slower than the default. By default `false`."""
+    entry_points: bool | None
+    """Remembers where each JPEG can be entered, in about 2K, so that later epochs decode only their
+    crop. The pixels are the same. By default `true`."""
     targets: str | None
     """What comes with each image: any of `mask`, `boxes`, `crowd`, `keypoints`, `instance_masks`
     and `caption`, or `none`. `mask=seg.png` or `classes=json.ids` also names the stored field. By
@@ -295,5 +298,8 @@ class Options(ReadingOptions, total=False):
     """Batches kept ready for each clone. `auto` starts at 2, and grows to 16 where bursts need it.
     By default `2`."""
     memory_budget: int | str | None
-    """For the window, the queues and `--cache=memory`, such as `512M` or `4G`. `auto` is a quarter
-    of the memory available. By default `auto`."""
+    """For the window, the queues, decoding and `--cache=memory`, such as `512M` or `4G`. `auto` is
+    a quarter of the memory available. By default `auto`."""
+    index_dir: Path | None
+    """Where workers and global shuffles share the indexes of shards, or `none`. By default
+    `~/.cache/stoker/indexes`."""

@@ -18,7 +18,11 @@ Branch::Branch(BranchPlan& plan, Place place, BranchList<BranchListKind::changed
         std::make_unique<Node>(std::move(stage), settings_.threads, *this, std::move(label)));
     by_priority_.insert(by_priority_.begin(), nodes_.back().get());
   }
-  // Later stages go first: they free memory, and their work is nearest to the consumer.
+  // Later stages go first: they free memory, and their work is nearest to the consumer. So the
+  // source runs just in time, while its records are still in the cache. But many threads would
+  // stand idle during each such read, and for them it reads ahead.
+  constexpr std::size_t many_threads = 32;
+  if (settings_.threads >= many_threads) std::ranges::rotate(by_priority_, by_priority_.end() - 1);
   std::ranges::stable_partition(by_priority_,
                                 [](const Node* node) { return node->stage().traits.urgent; });
 }

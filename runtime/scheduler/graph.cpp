@@ -1,6 +1,8 @@
 #include "stoker/runtime/scheduler/graph.h"
 
 #include <algorithm>
+#include <span>
+#include <thread>
 #include <utility>
 
 #include "stoker/runtime/machine.h"
@@ -29,6 +31,7 @@ struct Graph::Task {
   bool watched = false;
   bool is_side_job_of_part = false;
   std::unique_ptr<Job> job;
+  SideThread* thread = nullptr;
 };
 
 Graph::Graph() = default;
@@ -91,9 +94,43 @@ void Graph::acquire(Lock& lock) {
 
 void Graph::unlock(Lock& lock) {
   const bool wake = std::exchange(wake_, false);
+  const std::size_t runners = std::exchange(unsent_runners_, 0);
+  const std::vector<std::shared_ptr<Task>> side_jobs = std::exchange(unsent_side_jobs_, {});
+  const bool sends = runners > 0 || !side_jobs.empty();
+  if (sends) ++senders_;
   time_locked_ += Clock::now() - locked_;
   lock.unlock();
   if (wake) changed_.notify_all();
+  if (sends) send(runners, side_jobs);
+}
+
+// What cannot be sent stops the graph, and ends as if it had run.
+void Graph::send(std::size_t runners, const std::vector<std::shared_ptr<Task>>& side_jobs) {
+  std::span unsent(side_jobs);
+  std::exception_ptr error;
+  try {
+    for (; runners > 0; --runners)
+      executor_.enqueue([graph = shared_from_this()] { graph->run_jobs(); });
+    for (; !unsent.empty(); unsent = unsent.subspan(1)) post(unsent.front());
+  } catch (...) {
+    error = std::current_exception();
+  }
+  --senders_;
+  if (!error) return;
+  const Lock held = lock();
+  fail(error);
+  queued_runners_ -= runners;
+  for (const std::shared_ptr<Task>& task : unsent) finish(*task, {});
+  changed_.notify_all();
+}
+
+void Graph::post(const std::shared_ptr<Task>& task) {
+  task->thread->post([this, task] {
+    Lock held(mutex_, std::defer_lock);
+    execute(*task, held);
+    if (!task->node->stage().traits.keeps_threads) idle_side_threads_.push_back(task->thread);
+    advance(std::move(held));
+  });
 }
 
 void Graph::advance(Lock lock) {
@@ -150,7 +187,7 @@ bool Graph::has_cores_for(const Node& node) {
   return fits;
 }
 
-// Threads are made before the claim, so that failing to make one strands no job.
+// Memory is taken before the claim, so that a lack of it strands no job.
 void Graph::start_on_side_thread(Node& node) {
   const bool borrows = !node.stage().traits.keeps_threads;
   if (!borrows) {
@@ -160,17 +197,14 @@ void Graph::start_on_side_thread(Node& node) {
     idle_side_threads_.push_back(side_threads_.back().get());
   }
   const auto task = std::make_shared<Task>();
+  if (unsent_side_jobs_.size() == unsent_side_jobs_.capacity())
+    unsent_side_jobs_.reserve((2 * unsent_side_jobs_.size()) + 1);
   *task = claim(node);
   task->is_side_job_of_part = node.branch().is_part();
   if (task->is_side_job_of_part) tree_->begin_side_job();
-  SideThread* thread = borrows ? idle_side_threads_.back() : &node.own_thread(task->job->member);
+  task->thread = borrows ? idle_side_threads_.back() : &node.own_thread(task->job->member);
   if (borrows) idle_side_threads_.pop_back();
-  thread->post([this, task, thread, borrows] {
-    Lock held(mutex_, std::defer_lock);
-    execute(*task, held);
-    if (borrows) idle_side_threads_.push_back(thread);
-    advance(std::move(held));
-  });
+  unsent_side_jobs_.push_back(task);
 }
 
 Node* Graph::next_in_arena(bool caller_runs) {
@@ -192,8 +226,8 @@ void Graph::dispatch() {
     if (next_in_arena(/*caller_runs=*/false) != nullptr) {
       const std::size_t taken = busy_cores_ + (caller_runs_.holds_core() ? 1 : 0);
       while (queued_runners_ < 2 && taken + queued_runners_ < settings_.threads) {
-        executor_.enqueue([graph = shared_from_this()] { graph->run_jobs(); });
-        if (queued_runners_++ == 0) runner_queued_ = Clock::now();
+        ++unsent_runners_;
+        if (queued_runners_++ == 0) runner_queued_ = locked_;
       }
     }
     trunk.observe();
@@ -221,6 +255,10 @@ void Graph::execute(Task& task, Lock& lock) {
   const Outcome outcome = Node::run(*task.job, task.watched, stop_token_);
   if (trace_) trace_->add({task.node->label(), outcome.began, outcome.ended});
   acquire(lock);
+  finish(task, outcome);
+}
+
+void Graph::finish(Task& task, const Outcome& outcome) {
   --task.node->stage().running;
   --running_jobs_;
   busy_cores_ -= task.cores;
@@ -273,8 +311,10 @@ void Graph::run_jobs() {
 
 bool Graph::wait(Lock& lock, Clock::time_point deadline, bool may_work,
                  const std::function<bool()>& done) {
-  const bool caller_runs =
-      may_work && !shares_executor_ && settings_.threads > 1 && caller_runs_.arrive(locked_);
+  // While the caller runs a job it takes no output, for which many threads would soon wait.
+  constexpr std::size_t most_threads = 8;
+  const bool caller_runs = may_work && !shares_executor_ && settings_.threads > 1 &&
+                           settings_.threads <= most_threads && caller_runs_.arrive(locked_);
   const Trace::Scope waiting(trace_.get(), "next");
   const bool served =
       wait_for(lock, deadline, caller_runs, done);  // If it throws, the run is over.
@@ -291,6 +331,11 @@ bool Graph::wait_for(Lock& lock, Clock::time_point deadline, bool caller_runs,
     throw_if_stopped();
     throw_if_stuck();
     if (late) return false;
+    if (unsent_runners_ > 0 || !unsent_side_jobs_.empty()) {
+      unlock(lock);
+      acquire(lock);
+      continue;
+    }
     if (std::exchange(wake_, false)) changed_.notify_all();
     const Clock::time_point began = Clock::now();
     // An executor whose threads are all taken, perhaps by consumers, would never run the graph.
@@ -317,15 +362,40 @@ void Graph::throw_if_stuck() {
               " this is a fault in Stoker, so please report it.");
 }
 
-void Graph::trim(std::uint64_t ordinal) {
-  tree_->trunk().trim(ordinal);
+void Graph::advance_and_trim(Lock lock, std::uint64_t ordinal) {
+  const std::unique_lock logs(logs_mutex_, std::try_to_lock);
+  if (logs.owns_lock()) unlogged_.swap(tree_->journal());
+  advance(std::move(lock));
+  if (!logs.owns_lock()) return;
+  unlogged_.emplace_back([this, ordinal] { tree_->trunk().trim(ordinal); });
+  update_logs();
 }
 
-std::string Graph::save(Progress progress, StateWriter state) const {
+// The run can go on without its logs, but cannot be saved.
+void Graph::update_logs() {
+  try {
+    for (const std::function<void()>& change : unlogged_) {
+      if (!logs_error_) change();
+    }
+  } catch (...) {
+    logs_error_ = std::current_exception();
+  }
+  unlogged_.clear();
+}
+
+std::string Graph::save(const std::function<Progress(StateWriter&)>& begin) {
+  const std::scoped_lock logs(logs_mutex_);
+  Lock held = lock();
+  StateWriter state;
+  Progress progress = begin(state);
   if (!settings_.replayable) {
     throw ConfigError(
         "this pipeline cannot save its position: a live source or an operator in it cannot replay");
   }
+  unlogged_.swap(tree_->journal());
+  unlock(held);
+  update_logs();
+  if (logs_error_) std::rethrow_exception(logs_error_);
   return tree_->trunk().save(std::move(progress), std::move(state));
 }
 
@@ -366,6 +436,7 @@ void Graph::shut_down() noexcept {
   cancel();
   Lock held = lock();
   changed_.wait(held, [this] { return running_jobs_ == 0; });
+  while (senders_ > 0) std::this_thread::yield();
   const Executor executor = std::exchange(executor_, {});
   std::unique_ptr<StageTree> tree = std::move(tree_);
   std::vector<std::unique_ptr<SideThread>> side_threads = std::exchange(side_threads_, {});

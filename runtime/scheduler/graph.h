@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
@@ -23,6 +24,7 @@ namespace stoker::detail {
 class Branch;
 class DepthTracer;
 class Node;
+struct Outcome;
 class SideThread;
 class StageTree;
 
@@ -30,8 +32,9 @@ class StageTree;
 ///
 /// Invariants:
 /// - One lock guards every queue and every stage's bookkeeping. It is held between jobs, never
-///   during one, and a job moves a whole chunk, so each core takes it a few hundred times a second
-///   where the work is heavy.
+///   during one, and a job moves a whole chunk. Threads are made and woken after it is released.
+/// - A second lock guards the stages' logs of positions, and only consumers take it. Whoever waits
+///   for it holds no other lock.
 /// - A job is claimed only when its input is there and its output has room, so none waits on a
 ///   queue. Whoever changes anything calls `advance`, which starts all that became possible.
 /// - A oneTBB task is a runner: it takes the most pressing job until there is none. No more than
@@ -58,10 +61,11 @@ class Graph : public std::enable_shared_from_this<Graph> {
   /// Asks for the waiting consumers to look again, once the lock is released.
   void wake_consumers() noexcept { wake_ = true; }
 
-  /// Passes `Stage::trim` from the last stage to the first. Needs the lock.
-  void trim(std::uint64_t ordinal);
-  /// Completes the state that the last stage began for its progress. Needs the lock.
-  std::string save(Progress progress, StateWriter state) const;
+  /// As `advance`, and then passes `Stage::trim` from the last stage to the first. It leaves that
+  /// to a later call if another thread is at the logs.
+  void advance_and_trim(Lock lock, std::uint64_t ordinal);
+  /// `begin` is called under the lock. It writes the last stage's section, and gives its progress.
+  std::string save(const std::function<Progress(StateWriter&)>& begin);
   /// Needs the lock.
   Statistics statistics();
 
@@ -81,6 +85,10 @@ class Graph : public std::enable_shared_from_this<Graph> {
   Node* next_in_arena(bool caller_runs);
   Task claim(Node& node);
   void execute(Task& task, Lock& lock);
+  void finish(Task& task, const Outcome& outcome);
+  void send(std::size_t runners, const std::vector<std::shared_ptr<Task>>& side_jobs);
+  void post(const std::shared_ptr<Task>& task);
+  void update_logs();
   bool run_one_job(Lock& lock, bool caller_runs);
   void run_jobs();
   bool wait_for(Lock& lock, Clock::time_point deadline, bool caller_runs,
@@ -101,6 +109,15 @@ class Graph : public std::enable_shared_from_this<Graph> {
   bool shares_executor_ = false;
   std::vector<std::unique_ptr<SideThread>> side_threads_;
   std::vector<SideThread*> idle_side_threads_;
+
+  // They are counted as queued or running, and whoever releases the lock sends them off.
+  std::size_t unsent_runners_ = 0;
+  std::vector<std::shared_ptr<Task>> unsent_side_jobs_;
+  std::atomic<std::size_t> senders_ = 0;
+
+  std::mutex logs_mutex_;
+  PositionJournal unlogged_;
+  std::exception_ptr logs_error_;
 
   std::size_t running_jobs_ = 0;
   std::size_t busy_cores_ = 0;

@@ -14,18 +14,20 @@ namespace stoker::detail {
 /// Invariant: one caller at a time posts, and only once the task before has begun.
 class SideThread {
  public:
-  explicit SideThread(const std::string& name);
+  explicit SideThread(std::string name);
   SideThread(const SideThread&) = delete;
   SideThread& operator=(const SideThread&) = delete;
   /// Waits for the posted task to end.
   ~SideThread();
 
+  /// The first call makes the thread, and throws if it cannot.
   void post(const std::function<void()>& task);
 
  private:
   void serve();
 
   boost::lockfree::spsc_queue<std::function<void()>, boost::lockfree::capacity<2>> mailbox_;
+  std::string name_;
   sem_t posted_{};
   std::thread thread_;
 };

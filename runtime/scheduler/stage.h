@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -19,6 +20,9 @@
 
 namespace stoker::detail {
 
+/// Changes to the stages' logs of positions that have yet to be made, in order.
+using PositionJournal = std::vector<std::function<void()>>;
+
 /// What the stages of one chain of a running graph share.
 struct Settings {
   /// What a source may plan with: the budget, or an equal share of it in a part of a junction.
@@ -33,9 +37,13 @@ struct Settings {
   std::size_t memory_budget = 0;
   std::size_t budget_shares = 1;
   bool shuffle_source = false;
+  /// Whether a source has more than one epoch.
+  bool repeats = false;
   bool endless = false;
   bool replayable = true;
   bool skips = false;
+  /// How many workers share the elements.
+  std::size_t workers = 1;
   std::shared_ptr<Allocator> allocator;
   /// Tells the graph that something changed outside it. Any thread may call it, at any time, but
   /// not under the graph's lock.
@@ -50,6 +58,13 @@ enum class Purpose : std::uint8_t {
   transform = 4,
   sampling = 5,
   mix = 6,
+};
+
+/// The part of the budget that no stage holds.
+struct Spare {
+  std::size_t for_queues = 0;
+  /// What the queues leave of that at the moment.
+  std::size_t unused = 0;
 };
 
 /// One task of one stage.
@@ -81,7 +96,11 @@ std::unique_ptr<Job> make_job(Owner& owner, Work work) {
   return std::make_unique<Bound>(owner, std::move(work));
 }
 
-/// A node of the graph. Every method is called under the graph's lock, is short, and never waits.
+/// A node of the graph. Its methods are called under the graph's lock, are short, and never wait.
+///
+/// The exceptions are `save` and `trim`, whose work grows with a shuffle's window. They run on a
+/// consumer's thread, one call at a time, while jobs go on. So what they read must be constant once
+/// the graph runs, or change only through `log_later`.
 class Stage {
  public:
   struct Traits {
@@ -130,8 +149,8 @@ class Stage {
   virtual std::size_t held_bytes() const { return 0; }
   /// Bytes in work under way, which count against its queue's limit.
   virtual std::size_t reserved_bytes() const { return 0; }
-  /// What the held bytes leave of the budget, for a stage that can choose to hold more.
-  virtual void note_spare(std::size_t /*bytes*/) {}
+  /// For a stage that can choose to hold more.
+  virtual void note_spare(const Spare& /*spare*/) {}
   /// Its share of the budget for read-ahead.
   virtual void grant(std::size_t bytes) { queue().byte_limit = bytes; }
 
@@ -149,7 +168,19 @@ class Stage {
   /// No later `save` will need outputs before `ordinal`. Returns the same bound for its input.
   virtual std::uint64_t trim(std::uint64_t ordinal) { return ordinal; }
 
+  /// Has `change` made before the next `save` or `trim`, without the graph's lock.
+  void log_later(std::function<void()> change) const { journal->push_back(std::move(change)); }
+  /// The same, for entries to add to a log.
+  template <class Entry, class Log>
+  void append_later(std::vector<Entry> entries, Log& log) const {
+    if (entries.empty()) return;
+    log_later([&log, entries = std::move(entries)]() mutable {
+      std::ranges::move(entries, std::back_inserter(log));
+    });
+  }
+
   Traits traits;
+  PositionJournal* journal = nullptr;
   /// Gives `StageStatistics::counts`, if it is set.
   std::function<Counts()> count;
   /// The graph keeps these: how many jobs may run at once, and how many do.
@@ -188,8 +219,15 @@ class Grain {
  public:
   std::size_t size() const noexcept { return size_; }
 
+  /// With hundreds of threads, tasks grow longer, so that the graph's lock is taken no more often.
+  void set_threads(std::size_t threads) noexcept {
+    scale_ = std::max<std::size_t>(threads / 48, 1);
+  }
+  /// What a task should handle at most, to stay in its core's cache.
+  std::size_t bytes() const noexcept { return scale_ * (std::size_t{2} << 20U); }
+
   void observe(std::size_t elements, double seconds) noexcept {
-    constexpr double task_seconds = 3e-3;
+    const double task_seconds = 3e-3 * static_cast<double>(scale_);
     constexpr double most = 1024;
     // Sums that decay weigh a task by its size, so a short one's overhead does not mislead.
     elements_ = 0.75 * elements_ + static_cast<double>(elements);
@@ -199,6 +237,7 @@ class Grain {
   }
 
  private:
+  std::size_t scale_ = 1;
   double elements_ = 0;
   double seconds_ = 0;
   std::size_t size_ = 1;

@@ -67,8 +67,10 @@ Branch& StageTree::add(BranchPlan& plan, Branch::Place place) {
         branch->name() + (branch->is_part() ? "." : "") + std::to_string(inputs.size());
     inputs.push_back(&add(input, {branch.get(), inputs.size(), name}));
   }
-  for (const auto& node : branch->nodes())
+  for (const auto& node : branch->nodes()) {
     weights_ += static_cast<double>(node->stage().traits.weight) * plan.fraction;
+    node->stage().journal = &journal_;
+  }
   branch->connect(std::move(inputs));
   return *branches_.emplace_back(std::move(branch));
 }
@@ -84,7 +86,7 @@ void StageTree::cancel() {
 }
 
 // Windows come off the budget first, and the queues divide the rest. An eighth is left for what no
-// queue counts: idle buffers, blocks that records keep alive, and decoders' scratch memory.
+// queue counts: idle buffers, and blocks that records keep alive.
 void StageTree::share_memory(Branch& branch) {
   const Branch::Memory before = branch.memory();
   branch.count_memory();
@@ -104,7 +106,7 @@ void StageTree::share_memory(Branch& branch) {
   for (const auto& node : branch.nodes()) {
     Stage& stage = node->stage();
     stage.held_by_other_parts = held_elsewhere;
-    stage.note_spare(spare);
+    stage.note_spare({spare, spare - std::min(memory_.queued, spare)});
     stage.grant(share * stage.traits.weight);
   }
 }

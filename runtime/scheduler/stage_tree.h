@@ -37,6 +37,8 @@ class StageTree {
   /// Each branch comes after those that feed it.
   const std::vector<std::unique_ptr<Branch>>& branches() const noexcept { return branches_; }
 
+  PositionJournal& journal() noexcept { return journal_; }
+
   /// Counts what a branch holds, and gives its queues their limits.
   void share_memory(Branch& branch);
   std::size_t peak_memory() const noexcept { return peak_memory_; }
@@ -69,6 +71,7 @@ class StageTree {
   BranchList<BranchListKind::blocking> blocking_;
   std::vector<std::unique_ptr<Branch>> branches_;
 
+  PositionJournal journal_;
   std::size_t budget_;
   double weights_ = 0;
   Branch::Memory memory_;

@@ -9,7 +9,7 @@
 namespace stoker::detail {
 
 /// All the stages that lead to one input of a junction, which is a stage with several inputs. The
-/// junction calls it under the graph's lock.
+/// junction calls it under the graph's lock, but for `save` and `trim`.
 ///
 /// The scheduler looks only at the stages around which something has changed. So a junction must
 /// call `wake` whenever it takes from the input's queue.

@@ -78,6 +78,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
 
   void start(const Settings& settings) override {
     endless_ = settings.endless;
+    grain_.set_threads(settings.threads);
     assembler_.start(settings);
     batch_bytes_ = assembler_.expected_bytes(rules_.size);
   }
@@ -92,11 +93,13 @@ class BatchStage final : public Producer<typename Assembler::Output> {
   }
 
   bool ready() const override {
-    return can_seal() || (input_->size > 0 && (has_open_plan() || can_plan()));
+    return can_seal() || (can_fill() && (has_open_plan() || can_plan()));
   }
-  std::size_t reserved_bytes() const override { return builders() * batch_bytes_; }
+  std::size_t reserved_bytes() const override {
+    return (builders() * batch_bytes_) + filling_bytes_;
+  }
   std::size_t held_bytes() const override { return assembler_.held_bytes(); }
-  void note_spare(std::size_t bytes) override { assembler_.note_spare(bytes, batch_bytes_); }
+  void note_spare(const Spare& spare) override { assembler_.note_spare(spare, batch_bytes_); }
 
   std::unique_ptr<Job> claim() override {
     if (can_seal()) {
@@ -118,6 +121,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
               input_->take(std::min(rows_for_one_job(), plan.rows - plan.claimed))};
     plan.claimed += fill.inputs.size;
     taken_ += fill.inputs.size;
+    filling_bytes_ += fill.inputs.bytes;
     return make_job(*this, std::move(fill));
   }
 
@@ -150,6 +154,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
 
   void commit(Fill& fill, double seconds) {
     grain_.observe(fill.inputs.size, seconds);
+    filling_bytes_ -= fill.inputs.bytes;
     fill.plan->written += fill.inputs.size;
     fill.plan->holes.insert(fill.plan->holes.end(), fill.holes.begin(), fill.holes.end());
     if (!rules_.whole_steps) holes_to_close_ += fill.holes.size();
@@ -173,8 +178,10 @@ class BatchStage final : public Producer<typename Assembler::Output> {
   void commit(Seal& seal, double /*seconds*/) {
     sealing_ = false;
     has_carry_ = carried_ > 0;
-    for (const BatchPositionLog::Entry& entry : seal.entries) positions_.add(entry);
     if (seal.outputs.size() == 1 && !seal.entries.front().failed) batch_bytes_ = seal.outputs.bytes;
+    this->log_later([this, entries = std::move(seal.entries)] {
+      for (const BatchPositionLog::Entry& entry : entries) positions_.add(entry);
+    });
     this->output_.push(std::move(seal.outputs));
   }
 
@@ -201,18 +208,26 @@ class BatchStage final : public Producer<typename Assembler::Output> {
   bool has_remainder() const noexcept {
     return has_carry_ && input_->exhausted() && !input_->error && !rules_.drop_remainder;
   }
+  // The inputs have left their queue, but take their memory until they are written.
+  bool can_fill() const noexcept {
+    constexpr std::size_t always_allowed = std::size_t{4} << 20U;
+    return input_->size > 0 && this->running < assembler_.most_jobs() &&
+           filling_bytes_ < std::max(input_->byte_limit, always_allowed);
+  }
   bool can_seal() const noexcept {
     if (sealing_) return false;
     return plans_.empty() ? has_remainder() : plans_.front()->written == plans_.front()->rows;
   }
 
   // Builders count against the queue's capacity, but for those that it takes to occupy the cores.
+  // Many builders finish in bursts, and out of order, so half as many again may wait.
   bool can_plan() const noexcept {
     const QueueState& queue = this->output_;
-    if (!queue.has_room()) return false;
+    const std::size_t occupying = (this->limit * rows_for_one_job() - 1) / rules_.size;
+    const std::size_t waiting = queue.size - std::min(queue.size, occupying / 2);
+    if (queue.closed || waiting >= queue.capacity()) return false;
     if (queue.size == 0 && builders() == 0) return true;
-    const std::size_t extra = (this->limit * rows_for_one_job() - 1) / rules_.size;
-    return batch_bytes_ > 0 && queue.size + builders() < queue.capacity() + extra &&
+    return batch_bytes_ > 0 && queue.size + builders() < queue.capacity() + (occupying * 3 / 2) &&
            queue.bytes + reserved_bytes() + batch_bytes_ <= queue.byte_limit;
   }
 
@@ -285,6 +300,7 @@ class BatchStage final : public Producer<typename Assembler::Output> {
   std::deque<std::unique_ptr<Plan>> plans_;
   std::uint64_t taken_ = 0;
   std::uint64_t holes_to_close_ = 0;
+  std::size_t filling_bytes_ = 0;
   std::size_t batch_bytes_ = 0;  // 0 until it is known.
   bool endless_ = false;
   bool sealing_ = false;

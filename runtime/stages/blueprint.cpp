@@ -13,6 +13,7 @@ Blueprint Blueprint::for_source(const SourceOptions& options, bool indexed) {
   if (options.num_epochs == 0) throw ConfigError("num_epochs must be at least 1, or endless");
   if (options.interleave == 0) throw ConfigError("interleave must be at least 1");
   Blueprint blueprint;
+  blueprint.settings_.repeats = options.num_epochs > 1;
   blueprint.settings_.endless = options.num_epochs == endless;
   blueprint.permutable_ = indexed;
   return blueprint;

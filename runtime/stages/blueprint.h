@@ -81,7 +81,10 @@ class Blueprint {
   /// Whether a window is needed, which it is not if the source can be permuted instead.
   bool begin_shuffle(const ShuffleOptions& options);
   /// It must be called after a ShareStage has been added.
-  void begin_share(std::size_t rows) noexcept { shared_rows_ = rows; }
+  void begin_share(const ShareOptions& share) noexcept {
+    shared_rows_ = share.batch_size * share.num_clones;
+    settings_.workers = share.worker_replicas;
+  }
   /// It must be called before a BatchStage is added. Returns whether the batches are a share's
   /// steps.
   bool begin_batch(std::size_t size);

@@ -23,6 +23,7 @@ Blueprint Blueprint::of_parts(std::vector<Blueprint> parts, const std::string& v
   for (const Blueprint& part : parts) {
     whole.settings_.replayable &= part.settings_.replayable;
     whole.has_mixed_epochs_ |= part.has_mixed_epochs_;
+    whole.settings_.repeats |= part.settings_.repeats;
     whole.settings_.endless |= part.settings_.endless;
     if (whole.why_unordered_.empty()) whole.why_unordered_ = part.why_unordered_;
     whole.layouts_.push_back({.first_source = whole.sources_,
@@ -105,6 +106,7 @@ BranchPlan Blueprint::plan(double fraction) && {
     own.shuffle_source |=
         shuffles_parts_ != PartShuffle::none && settings_.shuffle_source && part.source_order_free_;
     own.skips = settings_.skips;
+    own.workers = settings_.workers;
     own.budget_shares = settings_.budget_shares * parts_.size();
     branch.inputs.push_back(std::move(part).plan(fraction * layouts_[i].fraction));
   }

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "stoker/runtime/scheduler/stage.h"
+#include "stoker/runtime/stages/held_limit.h"
 
 namespace stoker::detail {
 
@@ -68,6 +69,7 @@ class BucketStage final : public Producer<T> {
   void start(const Settings& settings) override {
     replayable_ = settings.replayable;
     skips_ = settings.skips;
+    held_limit_ = HeldLimit(settings);
   }
 
   bool update() override {
@@ -98,9 +100,10 @@ class BucketStage final : public Producer<T> {
   void commit(Work& work, double seconds) {
     if (work.inputs.size > 0) grain_.observe(work.inputs.size, seconds);
     committed_bytes_ = bytes_;
-    std::ranges::move(work.points, std::back_inserter(points_));
+    this->append_later(std::move(work.points), points_);
     this->output_.push(std::move(work.outputs));
     if (work.input_ended) this->output_.close(input_->error);
+    if (held_limit_.is_passed_by(bytes_)) refuse();
   }
 
   Progress save(const Progress& output, StateWriter& state) const override {
@@ -138,6 +141,14 @@ class BucketStage final : public Producer<T> {
       text += (text.empty() ? "" : ",") + std::to_string(boundary);
     }
     return text;
+  }
+
+  void refuse() {
+    std::size_t elements = 0;
+    for (const std::vector<Held>& bucket : buckets_) elements += bucket.size();
+    this->output_.close(
+        held_limit_.error({"the buckets", elements, bytes_, buckets_.size() * rules_.group,
+                           "use fewer bucket_boundaries or a smaller batch"}));
   }
 
   void take(Element<T> element, Work& work) {
@@ -228,6 +239,7 @@ class BucketStage final : public Producer<T> {
   Replay replay_;
   std::deque<Point> points_;
   std::size_t committed_bytes_ = 0;
+  HeldLimit held_limit_;
   Grain grain_;
 
   // The job's.

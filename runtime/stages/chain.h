@@ -82,7 +82,7 @@ class Chain {
     check(options);
     Chain shared =
         std::move(*this).template then<ShareStage<T>>(Blueprint::Role::regrouping, options);
-    shared.blueprint().begin_share(options.batch_size * options.num_clones);
+    shared.blueprint().begin_share(options);
     return shared;
   }
 

@@ -13,10 +13,12 @@ void EpochLists::begin_at(const Start& start) {
 }
 
 const FileList& EpochLists::of(std::uint64_t epoch) const {
+  const std::scoped_lock lock(mutex_);
   return *std::prev(std::ranges::upper_bound(changes_, epoch, {}, &Change::epoch))->list;
 }
 
 void EpochLists::add(std::shared_ptr<const FileList> list) {
+  const std::scoped_lock lock(mutex_);
   if (changes_.empty() || changes_.back().list != list) changes_.push_back({end_, std::move(list)});
   ++end_;
 }
@@ -32,6 +34,7 @@ EpochLists::Start EpochLists::start_before(std::uint64_t place) const {
 
 void EpochLists::trim(std::uint64_t place) {
   while (starts_.size() > 1 && starts_[1].place <= place) starts_.pop_front();
+  const std::scoped_lock lock(mutex_);
   while (changes_.size() > 1 && changes_[1].epoch <= starts_.front().epoch) changes_.pop_front();
 }
 
@@ -40,10 +43,13 @@ void EpochLists::save(std::uint64_t first_epoch, std::uint64_t end_place,
   std::uint64_t end = std::max(first_epoch, restored_end_);
   if (end_place > starts_.front().place) end = std::max(end, start_before(end_place - 1).epoch + 1);
   state.number("listed_until", end);
+  std::unique_lock lock(mutex_);
+  const std::deque<Change> changes = changes_;
+  lock.unlock();
   for (std::uint64_t epoch = first_epoch; epoch < end;) {
-    const auto next = std::ranges::upper_bound(changes_, epoch, {}, &Change::epoch);
-    state.numbers("list", of(epoch).keys);
-    epoch = next == changes_.end() ? end : std::min(next->epoch, end);
+    const auto next = std::ranges::upper_bound(changes, epoch, {}, &Change::epoch);
+    state.numbers("list", std::prev(next)->list->keys);
+    epoch = next == changes.end() ? end : std::min(next->epoch, end);
     state.number("until", epoch);
   }
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <stop_token>
 #include <vector>
@@ -38,6 +39,8 @@ class FilesGone : public StateMismatch {
 };
 
 /// Which files each epoch has had, from the oldest that a saved state may need.
+///
+/// The reads add and look at lists while a consumer trims and saves, so those have a lock.
 class EpochLists {
  public:
   /// The first record of `epoch` is at `place`, in the sequence over all epochs.
@@ -74,6 +77,7 @@ class EpochLists {
   };
 
   ChangingFiles* source_;
+  mutable std::mutex mutex_;
   std::deque<Change> changes_;
   std::deque<Start> starts_{Start()};
   std::uint64_t end_ = 0;

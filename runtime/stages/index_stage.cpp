@@ -11,28 +11,31 @@ namespace stoker::detail {
 void IndexStage::start(const Settings& settings) {
   memory_budget_ = settings.source_budget();
   seed_ = settings.source_seed;
-  order_ = SourceOrder(*source_, build_index_ ? std::nullopt : std::optional(size_), settings);
-  if (build_index_) return;
+  order_ = SourceOrder(*source_, index_steps_ > 0 ? std::nullopt : std::optional(size_), settings);
+  if (index_steps_ > 0) return;
   held_bytes_ = source_->prepare(memory_budget_);
   if (size_ == 0) output_.close(order_.no_records());
 }
 
 std::unique_ptr<Job> IndexStage::claim() {
-  return build_index_ ? make_job(*this, Indexing()) : make_job(*this, Work{output_.room()});
+  if (next_step_ < index_steps_) return make_job(*this, IndexStep{next_step_++});
+  return index_steps_ > 0 ? make_job(*this, Sizing()) : make_job(*this, Work{output_.room()});
 }
 
-void IndexStage::run(Indexing& indexing, const std::stop_token& stop) {
-  indexing.size = build_index_(stop);
-  indexing.held_bytes = source_->prepare(memory_budget_);
+void IndexStage::run(Sizing& sizing, const std::stop_token& /*stop*/) {
+  sizing.held_bytes = source_->prepare(memory_budget_);
+  sizing.size = get_size_();
 }
 
-void IndexStage::commit(Indexing& indexing, double /*seconds*/) {
+void IndexStage::commit(Sizing& sizing, double /*seconds*/) {
+  const std::scoped_lock lock(sizing_);
   const bool counts_epochs = order_.size() == 0;
-  order_.set_size(indexing.size);
-  size_ = indexing.size;
-  held_bytes_ = indexing.held_bytes;
-  build_index_ = nullptr;
+  order_.set_size(sizing.size);
+  size_ = sizing.size;
+  held_bytes_ = sizing.held_bytes;
+  index_steps_ = 0;
   traits.execution = Execution::compute;
+  traits.concurrency = limit = 1;
   if (counts_epochs) replay_.begin_at(replay_.place(0) * epoch_length());
   if (size_ == 0) output_.close(order_.no_records());
 }
@@ -71,6 +74,7 @@ void IndexStage::commit(Work& work, double /*seconds*/) {
 }
 
 Progress IndexStage::save(const Progress& output, StateWriter& state) const {
+  const std::scoped_lock lock(sizing_);
   if (sampler_) {
     state.section("sampler");
     state.setting("sampler", sampler_->fingerprint());

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "stoker/runtime/scheduler/stage.h"
@@ -12,7 +13,7 @@ namespace stoker::detail {
 
 /// Counts out an indexed source's indices, epoch after epoch. A map after it fetches the records.
 ///
-/// If the source needs an index, the first job builds it. Until the size is known, from that or
+/// If the source needs an index, the first jobs build it. Until the size is known, from that or
 /// from a restored state, it counts as 0 and the position is an epoch's number.
 class IndexStage final : public Producer<std::uint64_t> {
  public:
@@ -21,7 +22,10 @@ class IndexStage final : public Producer<std::uint64_t> {
     Chunk<std::uint64_t> indices;
     bool finished = false;
   };
-  struct Indexing {
+  struct IndexStep {
+    std::size_t step = 0;
+  };
+  struct Sizing {
     std::uint64_t size = 0;
     std::size_t held_bytes = 0;
   };
@@ -31,27 +35,31 @@ class IndexStage final : public Producer<std::uint64_t> {
       : Producer({.name = "order", .urgent = true}),
         source_(source),
         identify_(std::bind_front(&IndexedSource<T>::identify, source)),
+        build_index_(std::bind_front(&IndexedSource<T>::build_index, source)),
+        get_size_(std::bind_front(&IndexedSource<T>::size, source)),
+        index_steps_(source->index_steps()),
         num_epochs_(options.num_epochs),
         sampler_(options.sampler) {
-    if (!source->needs_index()) {
+    if (index_steps_ == 0) {
       size_ = source->size();
       return;
     }
-    traits.execution = Execution::blocking;
-    build_index_ = [source](const std::stop_token& stop) {
-      source->build_index(stop);
-      return source->size();
-    };
+    traits.execution = index_steps_ == 1 ? Execution::blocking : Execution::adaptive;
+    traits.concurrency = options.num_readers;
   }
 
   void start(const Settings& settings) override;
   bool update() override { return false; }
-  bool ready() const override { return output_.wants_refill(); }
+  bool ready() const override {
+    return next_step_ < index_steps_ || (running == 0 && output_.wants_refill());
+  }
   std::size_t held_bytes() const override { return held_bytes_; }
 
   std::unique_ptr<Job> claim() override;
-  void run(Indexing& indexing, const std::stop_token& stop);
-  void commit(Indexing& indexing, double seconds);
+  void run(IndexStep& work, const std::stop_token& stop) { build_index_(work.step, stop); }
+  static void commit(IndexStep& /*work*/, double /*seconds*/) {}
+  void run(Sizing& sizing, const std::stop_token& stop);
+  void commit(Sizing& sizing, double seconds);
   void run(Work& work, const std::stop_token& stop);
   void commit(Work& work, double seconds);
 
@@ -67,12 +75,16 @@ class IndexStage final : public Producer<std::uint64_t> {
   std::shared_ptr<Source> source_;
   std::uint64_t size_ = 0;
   std::function<Identity(std::uint64_t)> identify_;
-  std::function<std::uint64_t(const std::stop_token&)> build_index_;  // Empty once it is built.
+  std::function<void(std::size_t, const std::stop_token&)> build_index_;
+  std::function<std::uint64_t()> get_size_;
+  std::size_t index_steps_;  // 0 once the size is known.
+  std::size_t next_step_ = 0;
   std::uint64_t num_epochs_;
   std::shared_ptr<const Sampler> sampler_;
   std::uint64_t seed_ = 0;
   std::size_t memory_budget_ = 0;
   std::size_t held_bytes_ = 0;
+  mutable std::mutex sizing_;  // Learning the size changes these two, which `save` reads.
   SourceOrder order_;
   Replay replay_;
   std::uint64_t emitted_ = 0;  // The job's.

@@ -84,9 +84,10 @@ class InterleaveStage final : public Producer<T> {
     for (Lane<T>* lane : work.used_blocks) --lane->blocks;
     awaited_ = work.awaited;
     awaits_lane_ = work.awaits_lane;
-    for (const EpochLists::Start& start : work.starts) lists_->add(start);
+    for (const EpochLists::Start& start : work.starts)
+      this->log_later([this, start] { lists_->add(start); });
     reads_->release(work.used_blocks.size(), work.used_bytes, work.finished_lanes, awaited_);
-    std::ranges::move(work.copies, std::back_inserter(copies_));
+    this->append_later(std::move(work.copies), copies_);
     this->output_.push(std::move(work.records));
     if (work.finished) this->output_.close(work.error);
   }

@@ -31,7 +31,9 @@ enum class Outputs : std::uint8_t { exactly_one, any_number };
 /// own.
 ///
 /// A body with a cost for each visit can have `Prepared prepare(Slices<In>&, key, most_bytes,
-/// stop)`, which sees a job's inputs first, and may change them.
+/// stop)`, which sees a job's inputs first, and may change them. One that knows an output's size
+/// ahead can have `expected_bytes(const In&)`, and a job then stops before the input that does not
+/// fit. One with scratch memory can have `held_bytes`, `note_spare` and `most_jobs`.
 template <class In, class Out, class Body>
 class MapStage final : public Producer<Out> {
  public:
@@ -39,6 +41,7 @@ class MapStage final : public Producer<Out> {
     Slices<In> inputs;
     std::uint64_t first = 0;
     std::size_t reserved_bytes = 0;
+    std::size_t needed_bytes = 0;  // For its first input, once a job has found that too large.
     Chunk<Out> outputs;
     std::vector<std::uint64_t> counts;  // For each input, if it can have any number of outputs.
     std::vector<std::uint64_t> epochs;
@@ -49,6 +52,7 @@ class MapStage final : public Producer<Out> {
   struct Work {
     Place result;
     std::size_t most_bytes = 0;
+    std::size_t needed_bytes = 0;
     Slices<In> rest;
     Prepared prepared;
   };
@@ -69,6 +73,7 @@ class MapStage final : public Producer<Out> {
   void start(const Settings& settings) override {
     key_ = Random{settings.seed, static_cast<std::uint64_t>(Purpose::function), salt_}.next();
     endless_ = settings.endless;
+    grain_.set_threads(settings.threads);
     must_not_skip_ = settings.skips && this->traits.in_step;
     if constexpr (requires { body_.start(settings); }) body_.start(settings);
   }
@@ -84,18 +89,32 @@ class MapStage final : public Producer<Out> {
   bool ready() const override {
     if (!this->output_.has_room()) return false;
     const bool empty = this->output_.size == 0;
-    if (unclaimed_ > 0)
-      return (empty && !results_.front().claimed) || bytes_that_fit() >= output_bytes_each_;
+    if constexpr (has_scratch) {
+      if (this->running >= body_.most_jobs()) return false;
+    }
+    if (unclaimed_ > 0) {
+      const Result& next = *std::ranges::find(results_, false, &Result::claimed);
+      return (empty && &next == &results_.front()) ||
+             bytes_that_fit() >= std::max(output_bytes_each_, next.needed_bytes);
+    }
     if (input_->size == 0) return false;
     return (empty && results_.empty()) ||
            (results_.size() < 2 * this->limit && elements_that_fit() > 0);
   }
   std::size_t reserved_bytes() const override { return reserved_bytes_; }
+  std::size_t held_bytes() const override {
+    if constexpr (has_scratch) return body_.held_bytes();
+    return 0;
+  }
+  void note_spare([[maybe_unused]] const Spare& spare) override {
+    if constexpr (has_scratch) body_.note_spare(spare);
+  }
 
   std::unique_ptr<Job> claim() override {
     Work work{unclaimed_ > 0 ? std::ranges::find(results_, false, &Result::claimed) : add_result()};
     work.result->claimed = true;
     --unclaimed_;
+    reserve(*work.result, std::max(work.result->reserved_bytes, work.result->needed_bytes));
     work.most_bytes = std::max(work.result->reserved_bytes, bytes_that_fit() / (2 * this->limit));
     return make_job(*this, std::move(work));
   }
@@ -104,6 +123,10 @@ class MapStage final : public Producer<Out> {
     Result& result = *work.result;
     if constexpr (requires { body_.prepare(result.inputs, key_, work.most_bytes, stop); }) {
       work.prepared = body_.prepare(result.inputs, key_, work.most_bytes, stop);
+    }
+    if constexpr (requires(const In& input) { body_.expected_bytes(input); }) {
+      work.prepared.inputs = inputs_that_fit(work);
+      if (work.prepared.inputs == 0) return;
     }
     result.outputs.elements.reserve(result.inputs.size);
     std::uint64_t ordinal = result.first;
@@ -124,6 +147,12 @@ class MapStage final : public Producer<Out> {
 
   void commit(Work& work, double seconds) {
     Result& finished = *work.result;
+    if (work.prepared.inputs == 0) {
+      finished.needed_bytes = work.needed_bytes;
+      finished.claimed = false;
+      ++unclaimed_;
+      return;
+    }
     finished.done = true;
     finished.inputs.size -= work.rest.size;
     grain_.observe(finished.inputs.size, work.prepared.seconds.value_or(seconds));
@@ -156,6 +185,19 @@ class MapStage final : public Producer<Out> {
 
  private:
   using Parts = std::span<const std::uint64_t>;
+  static constexpr bool has_scratch = requires(const Body& body) { body.most_jobs(); };
+
+  std::size_t inputs_that_fit(Work& work) const {
+    std::size_t count = 0;
+    for (const Slice<In>& slice : work.result->inputs.parts) {
+      for (Element<In>& element : slice.elements) {
+        if (element.value() != nullptr) work.needed_bytes += body_.expected_bytes(*element.value());
+        if (work.needed_bytes > work.most_bytes) return count;
+        ++count;
+      }
+    }
+    return count;
+  }
 
   // An element under way is an input first and its outputs later, so the larger counts.
   std::size_t bytes_each() const noexcept {
@@ -178,8 +220,7 @@ class MapStage final : public Producer<Out> {
   }
 
   std::size_t job_size(std::size_t each) const noexcept {
-    constexpr std::size_t bytes_for_one_job = std::size_t{2} << 20U;
-    return std::clamp<std::size_t>(bytes_for_one_job / each, 1, grain_.size());
+    return std::clamp<std::size_t>(grain_.bytes() / each, 1, grain_.size());
   }
 
   Place add_result() {
@@ -200,7 +241,7 @@ class MapStage final : public Producer<Out> {
   void publish(Result& result) {
     reserve(result, 0);
     under_way_ -= result.inputs.size;
-    if (positions_) positions_->add(result.counts);
+    if (positions_) this->log_later([this, counts = result.counts] { positions_->add(counts); });
     for (std::size_t i = 0; i < result.epochs.size(); ++i) {
       if (empty_output_.exceeded_after(result.counts[i], result.epochs[i])) {
         this->output_.close(empty_output_.error(this->traits.name));

@@ -47,8 +47,7 @@ bool MergeOrder::fill() noexcept {
 }
 
 // A concat runs only its current part and the next.
-void MergeOrder::commit(std::span<const std::uint32_t> used) {
-  log_.add(used);
+void MergeOrder::wake_next_parts() {
   const std::size_t end = mixes() ? parts_.size() : std::min(first_part_ + 2, parts_.size());
   for (woken_ = std::max(woken_, first_part_); woken_ < end; ++woken_) parts_[woken_]->wake();
 }

@@ -25,7 +25,8 @@ struct MergeRules {
 /// A state holds the parts' states as they were before the oldest place that is still owed. A
 /// restored run makes the choices from there again, and drops the elements that were delivered.
 ///
-/// `choose`, `end` and `fill` belong to the running job. The rest needs the graph's lock.
+/// `choose`, `end` and `fill` belong to the running job, and `log`, `save` and `trim` to the logs'
+/// lock. The rest needs the graph's.
 class MergeOrder {
  public:
   MergeOrder(MergeRules rules, std::size_t parts);
@@ -42,8 +43,10 @@ class MergeOrder {
   /// Moves on to the next place. Returns false if this one was delivered before the restore.
   bool fill() noexcept;
 
-  /// Notes the parts whose elements a job has used, and wakes those that will be needed next.
-  void commit(std::span<const std::uint32_t> used);
+  /// Wakes the parts that will be needed after the job that has just ended.
+  void wake_next_parts();
+  /// Notes the parts whose elements a job has used.
+  void log(std::span<const std::uint32_t> used) { log_.add(used); }
 
   /// See the methods of Stage that have these names.
   void save(const Progress& output, StateWriter& state) const;

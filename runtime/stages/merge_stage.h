@@ -86,7 +86,8 @@ class MergeStage final : public Producer<T> {
   }
 
   void commit(Work& work, double /*seconds*/) {
-    order_.commit(work.used);
+    this->log_later([this, used = std::move(work.used)] { order_.log(used); });
+    order_.wake_next_parts();
     for (const std::size_t index : work.emptied) {
       held_bytes_ -= std::exchange(parts_[index].bytes, 0);
       parts_[index].is_starved = true;

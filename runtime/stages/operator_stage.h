@@ -117,8 +117,8 @@ class OperatorStage final : public Producer<Out> {
       grain_.observe(work.inputs.size, work.prepared.seconds.value_or(seconds));
       output_bytes_each_ = std::max<std::size_t>(work.outputs.bytes / work.inputs.size, 1);
     }
-    std::ranges::move(work.points, std::back_inserter(points_));
-    inputs_ += work.inputs.size;
+    this->append_later(std::move(work.points), points_);
+    if (!replayable_) this->log_later([this, inputs = work.inputs.size] { inputs_ += inputs; });
     this->output_.push(std::move(work.outputs));
     if (work.error) this->output_.close(work.error);
     if (work.input_ended && work.rest.size == 0) this->output_.close(input_->error);

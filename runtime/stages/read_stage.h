@@ -99,6 +99,7 @@ class ReadStage final : public Stage {
   void start(const Settings& settings) override {
     order_ = SourceOrder(*source_, lists_ ? 0 : files_, settings);
     held_bytes_ = source_->prepare(settings.source_budget());
+    large_block_ = source_->largest_known_record();
   }
 
   /// Goes on from `state`, and returns the lane in each of its slots.
@@ -148,11 +149,11 @@ class ReadStage final : public Stage {
     if (needs_list_ && !looking_) return true;
     if (chosen_ == nullptr) return false;
     const bool awaited = chosen_ == awaited_ && chosen_->blocks == 0;
-    return awaited || queue_.bytes + reserved_bytes() + block_bytes() <= queue_.byte_limit;
+    return awaited || queue_.bytes + reserved_bytes() + bytes_for_read() <= queue_.byte_limit;
   }
   bool starved() override { return false; }
   std::size_t held_bytes() const override { return held_bytes_; }
-  std::size_t reserved_bytes() const override { return running * block_bytes(); }
+  std::size_t reserved_bytes() const override { return running * bytes_for_read(); }
 
   std::unique_ptr<Job> claim() override {
     if (needs_list_ && !std::exchange(looking_, true)) return make_job(*this, Look());
@@ -201,6 +202,9 @@ class ReadStage final : public Stage {
   void commit(Work& work, double /*seconds*/) {
     Lane<T>& lane = *work.lane;
     size_blocks(/*waited_for=*/&lane == awaited_ && cores_idle);
+    const bool has_large_record = work.block.records.bytes > 2 * work.wanted_bytes;
+    large_block_ = std::max(has_large_record ? work.block.records.bytes : 0,
+                            large_block_ - (large_block_ / 16));
     lane.reading = false;
     lane.ended = work.ended;
     lane.error = work.error;
@@ -252,6 +256,9 @@ class ReadStage final : public Stage {
     // Blocks come in few sizes, so that their buffers can be used again.
     return std::bit_floor(std::clamp<std::size_t>(share, 4096, wanted_block_));
   }
+
+  // A block has at least one record, whose size only reading shows, and a reader may copy it once.
+  std::size_t bytes_for_read() const noexcept { return std::max(block_bytes(), 2 * large_block_); }
 
   Lane<T>& add_lane(const FileCursor& from) {
     Lane<T>& lane = *lanes_.emplace_back(std::make_unique<Lane<T>>());
@@ -306,6 +313,7 @@ class ReadStage final : public Stage {
   std::uint64_t num_epochs_;
   std::size_t held_bytes_ = 0;
   std::size_t wanted_block_ = usual_block_bytes;
+  std::size_t large_block_ = 0;  // The largest of late that one record has filled.
   std::size_t last_records_ = 0;
   int slow_reads_ = 0;  // It rises with each slow read, and sinks with each quick one.
   SourceOrder order_;

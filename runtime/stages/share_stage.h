@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "stoker/runtime/scheduler/stage.h"
+#include "stoker/runtime/stages/held_limit.h"
 
 namespace stoker::detail {
 
@@ -38,13 +39,19 @@ class ShareStage final : public Producer<T> {
     input.wanted = global_rows_;
   }
 
+  void start(const Settings& settings) override { held_limit_ = HeldLimit(settings); }
+
   // Only the whole global batch shows whether it is the short one, so it is collected first. The
   // elements after it show whether it must lend some to the last.
   bool update() override {
+    if (held_limit_.is_passed_by(step_.bytes) && !this->output_.closed) {
+      this->output_.close(held_limit_.error({"a global batch", step_.size, step_.bytes,
+                                             global_rows_ + lookahead_, "use a smaller batch"}));
+    }
+    if (this->output_.closed) return false;
     const std::size_t before = step_.size;
     Slices<T> more = input_->take(global_rows_ + lookahead_ - step_.size);
     for (Slice<T>& slice : more.parts) step_.add(std::move(slice));
-    taken_ += more.size;
     if (input_->exhausted() && !has_step() && this->running == 0)
       this->output_.close(input_->error);
     return step_.size > before;
@@ -56,11 +63,14 @@ class ShareStage final : public Producer<T> {
   std::unique_ptr<Job> claim() override {
     std::size_t size = std::min(step_.size, global_rows_);
     if (step_.size > global_rows_ && !input_->error) size = step_.size - lookahead_;
-    if (size < global_rows_ && size < step_.size) {
-      lending_step_ = steps_;
-      lent_ = global_rows_ - size;
-    }
-    ++steps_;
+    this->log_later([this, size, has_lent = size < global_rows_ && size < step_.size] {
+      if (has_lent) {
+        lending_step_ = steps_;
+        lent_ = global_rows_ - size;
+      }
+      ++steps_;
+      taken_ += size;
+    });
     Slices<T> rest = step_.split_off(size);
     return make_job(*this, Work{std::exchange(step_, std::move(rest))});
   }
@@ -121,6 +131,9 @@ class ShareStage final : public Producer<T> {
   std::size_t global_rows_;
   std::size_t lookahead_;
   Slices<T> step_;
+  HeldLimit held_limit_;
+
+  // These are the log of positions.
   std::uint64_t taken_ = 0;
   std::uint64_t steps_ = 0;
   std::uint64_t lending_step_ = 0;

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "stoker/runtime/messages/units.h"
+#include "stoker/runtime/stages/held_limit.h"
 
 namespace stoker::detail {
 
@@ -32,7 +33,8 @@ std::exception_ptr window_too_large(const FullWindow& window) {
                             window.held_by_others + window.held_by_others / 4 +
                                 each / window.budget_shares * window.wanted_elements)) +
       ", or lower common_queue_min (min_after_dequeue) to " +
-      std::to_string(std::max<std::size_t>(window.budget / each, 1) - 1) + "."));
+      std::to_string(std::max<std::size_t>(window.budget / each, 1) - 1) + "." +
+      advice_for_workers(window.workers)));
 }
 
 std::exception_ptr window_not_refilled() {

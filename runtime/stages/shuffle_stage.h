@@ -28,6 +28,7 @@ struct FullWindow {
   /// How many chains share the budget, and what the others hold.
   std::size_t budget_shares = 1;
   std::size_t held_by_others = 0;
+  std::size_t workers = 1;
 };
 std::exception_ptr window_too_large(const FullWindow& window);
 std::exception_ptr window_not_refilled();
@@ -59,6 +60,7 @@ class ShuffleStage final : public Producer<T> {
     seed_ = options_.seed.value_or(settings.seed);
     budget_ = settings.memory_budget;
     budget_shares_ = settings.budget_shares;
+    workers_ = settings.workers;
     replayable_ = settings.replayable;
     make_window();
   }
@@ -81,7 +83,8 @@ class ShuffleStage final : public Producer<T> {
     // To drain the window before an error would give an order that no restored run repeats.
     if (input_->exhausted() && replayable_) work.input_error = input_->error;
     work.input_ended = input_->exhausted() && !work.input_error;
-    if (work.input_ended) positions_.end_input(taken_);
+    if (work.input_ended)
+      this->log_later([this, inputs = taken_] { positions_.end_input(inputs); });
     return make_job(*this, std::move(work));
   }
 
@@ -101,7 +104,7 @@ class ShuffleStage final : public Producer<T> {
   }
 
   void commit(Work& work, double /*seconds*/) {
-    for (const auto& start : work.starts) positions_.add(start);
+    for (const auto& start : work.starts) this->log_later([this, start] { positions_.add(start); });
     held_bytes_ = window_bytes_;
     for (const Slice<T>& slice : backlog_) held_bytes_ += slice.bytes;
     const bool more_to_give = !restoring_ && (!resent_.empty() || !backlog_.empty());
@@ -170,7 +173,7 @@ class ShuffleStage final : public Producer<T> {
   bool fits(std::size_t elements, Work& work) const {
     if (window_bytes_ + work.held_by_others > budget_ && elements > 1) {
       work.error = window_too_large({elements, window_bytes_, window_.size_when_full(), budget_,
-                                     budget_shares_, work.held_by_others});
+                                     budget_shares_, work.held_by_others, workers_});
     }
     return !work.error;
   }
@@ -226,6 +229,7 @@ class ShuffleStage final : public Producer<T> {
   std::uint64_t seed_ = 0;
   std::size_t budget_ = 0;
   std::size_t budget_shares_ = 1;
+  std::size_t workers_ = 1;
   ShufflePositionLog positions_;
   std::size_t held_bytes_ = 0;
   bool replayable_ = true;

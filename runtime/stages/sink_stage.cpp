@@ -17,8 +17,16 @@ SinkStage::SinkStage(QueueState& input, std::function<AnyElement()> take,
       on_error_(options.on_error),
       max_errors_(options.max_errors),
       on_skip_(options.on_skip),
+      prefetch_capacity_(input.fixed_capacity),
       consumers_(fan_out.consumers) {
   input.wanted = input.on_demand ? 0 : 2;
+}
+
+// An element that is far beyond what the budget has left is made only once the consumer asks for
+// it, and has perhaps let go of the last.
+void SinkStage::note_spare(const Spare& spare) {
+  constexpr std::size_t tolerance = std::size_t{16} << 20U;
+  largest_prefetched_ = spare.for_queues + tolerance;
 }
 
 void SinkStage::attach(Graph& graph) {
@@ -42,9 +50,17 @@ bool SinkStage::awaits_host() const {
 }
 
 bool SinkStage::update() {
+  if (input_->size > 0 && !input_->on_demand) {
+    is_oversized_ = input_->bytes / input_->size > largest_prefetched_;
+    input_->fixed_capacity = is_oversized_ ? 0 : prefetch_capacity_;
+  }
   bool changed = false;
   while (!ended_ && someone_is_asking() && deal()) changed = true;
-  if (input_->on_demand) {
+  if (is_oversized_) {
+    // The wish outlasts the call, for a consumer that only polls.
+    if (changed) input_->wanted = 0;
+    if (someone_is_asking()) changed |= std::exchange(input_->wanted, 1) == 0;
+  } else if (input_->on_demand) {
     const std::size_t wanted = !ended_ && someone_is_asking() ? 1 : 0;
     changed |= std::exchange(input_->wanted, wanted) < wanted;
   } else if (input_->size > 0) {
@@ -152,12 +168,16 @@ AnyElement SinkStage::hand_over(Consumer& consumer) {
   ++delivered_;
   history_.push_back(dealt.before);
   if (history_.size() > most_unread) history_.pop_front();
+  return std::move(dealt.element);
+}
+
+// The oldest element that a saved position may need, once one has been handed over.
+std::uint64_t SinkStage::oldest_needed() const {
   std::uint64_t oldest = consumers_.size() == 1 ? history_.front().next : settled_.next;
   for (const Consumer& other : consumers_) {
     if (!other.queue.empty()) oldest = std::min(oldest, other.queue.front().ordinal);
   }
-  graph_->trim(oldest);
-  return std::move(dealt.element);
+  return oldest;
 }
 
 Delivery SinkStage::next(std::size_t consumer, Deadline deadline) {
@@ -189,7 +209,11 @@ std::optional<Delivery> SinkStage::try_next(Consumer& consumer, Deadline deadlin
   }
   --consumer.waiting;
   const std::vector<std::exception_ptr> skipped = std::exchange(unreported_, {});
-  graph_->advance(std::move(lock));
+  if (delivery && delivery->element.value != nullptr) {
+    graph_->advance_and_trim(std::move(lock), oldest_needed());
+  } else {
+    graph_->advance(std::move(lock));
+  }
   // Nothing follows an error, so the stages stop, and a live source's threads are let go.
   if (error) graph_->cancel();
   report(skipped);
@@ -214,7 +238,10 @@ void SinkStage::detach(std::size_t consumer) {
 }
 
 std::string SinkStage::save_position(std::size_t unread) {
-  const Graph::Lock lock = graph_->lock();
+  return graph_->save([&](StateWriter& state) { return begin_state(unread, state); });
+}
+
+Progress SinkStage::begin_state(std::size_t unread, StateWriter& state) const {
   if (unread > (consumers_.size() == 1 ? history_.size() : 0)) {
     throw ConfigError("cannot save the position of " + std::to_string(unread) +
                       " elements ago. A single consumer can go back over the last " +
@@ -239,9 +266,8 @@ std::string SinkStage::save_position(std::size_t unread) {
   }
   owed_to.insert(owed_to.end(), owed_to_.begin(), owed_to_.end());
 
-  StateWriter state;
   ConsumerState{position.skipped, consumers_.size(), turn_, std::move(owed_to)}.save(state);
-  return graph_->save(std::move(progress), std::move(state));
+  return progress;
 }
 
 void SinkStage::restore(StateReader& state) {

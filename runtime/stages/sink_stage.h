@@ -26,6 +26,7 @@ class SinkStage final : public Stage {
             const RunOptions& options);
 
   QueueState& queue() override { return queue_; }
+  void note_spare(const Spare& spare) override;
   bool update() override;
   bool awaits_host() const override;
   void restore(StateReader& state) override;
@@ -67,6 +68,8 @@ class SinkStage final : public Stage {
   bool await(Consumer& consumer, Graph::Lock& lock, Deadline deadline);
   std::optional<Delivery> try_next(Consumer& consumer, Deadline deadline);
   AnyElement hand_over(Consumer& consumer);
+  std::uint64_t oldest_needed() const;
+  Progress begin_state(std::size_t unread, StateWriter& state) const;
   void report(const std::vector<std::exception_ptr>& skipped) const;
 
   QueueState* input_;
@@ -78,6 +81,9 @@ class SinkStage final : public Stage {
   Graph* graph_ = nullptr;
   QueueState queue_;
   PrefetchDepth depth_;
+  std::size_t prefetch_capacity_;
+  std::size_t largest_prefetched_ = SIZE_MAX;
+  bool is_oversized_ = false;
 
   std::vector<Consumer> consumers_;
   std::size_t turn_ = 0;

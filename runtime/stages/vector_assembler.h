@@ -32,7 +32,9 @@ class VectorAssembler {
   static std::size_t expected_bytes(std::size_t /*rows*/) { return 0; }
   /// As a Stage's, for an assembler that keeps things between batches.
   static std::size_t held_bytes() { return 0; }
-  static void note_spare(std::size_t /*bytes*/, std::size_t /*batch_bytes*/) {}
+  static void note_spare(const Spare& /*spare*/, std::size_t /*batch_bytes*/) {}
+  /// How many writers there is memory for.
+  static std::size_t most_jobs() { return SIZE_MAX; }
 
   static BatchBuilder begin(std::size_t rows) { return BatchBuilder(rows); }
   static Writer writer(const std::stop_token& /*stop*/) { return {}; }

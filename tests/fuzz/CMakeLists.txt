@@ -9,7 +9,7 @@ stoker_target(fuzz_safetensors)
 set_target_properties(fuzz_safetensors PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(fuzz_safetensors PRIVATE stoker::pipeline fmt::fmt nlohmann_json::nlohmann_json)
 
-set(targets annotations.cpp files.cpp messages.cpp states.cpp)
+set(targets annotations.cpp files.cpp messages.cpp shortcuts.cpp states.cpp)
 set(libraries fuzz_safetensors stoker::pipeline fmt::fmt PkgConfig::zstd ZLIB::ZLIB)
 
 if(STOKER_SANITIZE MATCHES fuzzer)

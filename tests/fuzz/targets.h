@@ -34,6 +34,8 @@ void read_annotations(unsigned mode, std::string_view bytes);
 void read_lc0(unsigned mode, std::string_view bytes);
 void read_state(unsigned mode, std::string_view bytes);
 void read_safetensors(unsigned mode, std::string_view bytes);
+void read_jpeg(unsigned mode, std::string_view bytes);
+void read_index(unsigned mode, std::string_view bytes);
 void read_image(unsigned mode, std::string_view bytes);
 
 Inputs tfrecord_seeds();
@@ -47,6 +49,8 @@ Inputs annotation_seeds();
 Inputs lc0_seeds();
 Inputs state_seeds();
 Inputs safetensors_seeds();
+Inputs jpeg_seeds();
+Inputs index_seeds();
 Inputs image_seeds();
 
 inline constexpr std::array targets{
@@ -61,6 +65,8 @@ inline constexpr std::array targets{
     Target{"lc0", read_lc0, lc0_seeds},
     Target{"state", read_state, state_seeds, 0.8},
     Target{"safetensors", read_safetensors, safetensors_seeds, 0.4},
+    Target{"jpeg", read_jpeg, jpeg_seeds},
+    Target{"index", read_index, index_seeds},
     Target{"image", read_image, image_seeds},
 };
 

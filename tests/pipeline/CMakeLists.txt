@@ -1,4 +1,5 @@
-stoker_test(pipeline_test SOURCES batches_test.cpp division_test.cpp formats_test.cpp
+stoker_test(pipeline_test SOURCES batches_test.cpp division_test.cpp formats_test.cpp index_test.cpp
+  memory_test.cpp
   LIBRARIES stoker::pipeline nlohmann_json::nlohmann_json PkgConfig::zstd ZLIB::ZLIB rapidcheck)
 stoker_property_cases(pipeline_test 60)
 

@@ -129,7 +129,8 @@ def test_restart_in_mid_read_loses_nothing(server):
 def test_stalled_server_holds_up_neither_close_nor_exit(server):
     script = """
         import os, signal, stoker, sys
-        batches = iter(stoker.Loader("s3://bucket/large/", 10, memory_budget="4M", shuffle=False, http_timeout=999))
+        options = dict(memory_budget="4M", shuffle=False, http_timeout=999)
+        batches = iter(stoker.Loader("s3://bucket/large/", 10, **options))
         next(batches)
         os.kill(int(sys.argv[1]), signal.SIGSTOP)
         try:

@@ -39,6 +39,7 @@ Benchmark run_benchmark(Flow<Batch> batches, const RunOptions& run,
   Stream<Batch> stream = std::move(batches).start(run);
   std::uint64_t samples = 0;
   std::uint64_t epoch = 0;
+  Benchmark result;
   const auto next = [&] {
     while (samples == 0 && options.on_waiting) {
       Next<Batch> first = stream.next_for(std::chrono::seconds(2));
@@ -54,13 +55,13 @@ Benchmark run_benchmark(Flow<Batch> batches, const RunOptions& run,
       const std::optional<Batch> batch = next();
       if (!batch) return false;
       samples += batch->size();
+      result.largest_batch_bytes = std::max(result.largest_batch_bytes, batch->size_bytes());
       if (batch->size() > 0) epoch = batch->identity(0).epoch;
       std::this_thread::sleep_for(options.step);
     } while (Clock::now() < until);
     return true;
   };
 
-  Benchmark result;
   bool more = consume_for({});
   result.first_batch_seconds =
       std::max(0.0, (Clock::now() - started - options.step) / std::chrono::duration<double>(1));

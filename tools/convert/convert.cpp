@@ -8,6 +8,7 @@
 #include "stoker/pipeline/core/located.h"
 #include "stoker/pipeline/dataset.h"
 #include "stoker/pipeline/formats/image_folder.h"
+#include "stoker/pipeline/formats/index_store.h"
 #include "stoker/pipeline/formats/labels.h"
 #include "stoker/pipeline/image/detail/labelled.h"
 #include "stoker/pipeline/input/holdout.h"
@@ -115,6 +116,7 @@ struct ShardPlan {
   std::size_t begin = 0;
   std::size_t end = 0;
   fs::path draft;
+  fs::path index_draft;  // Empty for a compressed shard, which cannot be entered.
   std::size_t split = 0;
 };
 
@@ -215,20 +217,29 @@ class Converter {
     for (std::size_t shard = 0; shard < shards; ++shard) {
       const std::string file = fmt::format("{}-{:05}-of-{:05}{}", name, shard, shards, extension);
       split.files.push_back(options_.output / file);
-      plans_.push_back({&entries, shard * records / shards, (shard + 1) * records / shards,
-                        folder_.add(file), result_.splits.size()});
+      plans_.push_back(
+          {&entries, shard * records / shards, (shard + 1) * records / shards, folder_.add(file),
+           compression_ == Compression::none ? folder_.add(name_of_index(file)) : fs::path(),
+           result_.splits.size()});
     }
     result_.splits.push_back(std::move(split));
   }
 
   std::uint64_t write_shard(const ShardPlan& plan, const std::stop_token& stop) const {
     CompressedFile file(plan.draft, compression_);
-    for (std::size_t rank = plan.begin; rank < plan.end; ++rank) {
+    ShardIndex index;
+    for (std::size_t offset = 0, rank = plan.begin; rank < plan.end; ++rank) {
       if (stop.stop_requested()) throw Cancelled("the conversion was stopped");
-      file.write(plan.entries->take(rank));
+      const std::string entry = plan.entries->take(rank);
+      file.write(entry);
+      index.places.push_back({offset, entry.size() - format_.framing});
+      offset += entry.size();
     }
     file.write(std::string(format_.closing_zeros, '\0'));
     file.commit();
+    if (!plan.index_draft.empty())
+      IndexStore::write_beside(plan.draft, plan.index_draft, std::string(format_.name),
+                               std::move(index));
     return fs::file_size(plan.draft);
   }
 

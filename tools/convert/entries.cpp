@@ -64,8 +64,11 @@ std::string tar_entry(const PortableImage& image, std::int64_t label, std::uint6
 }
 
 constexpr std::array shard_formats{
-    ShardFormat{
-        .name = "tfrecord", .extension = ".tfrecord", .entry = tfrecord_entry, .takes_zlib = true},
+    ShardFormat{.name = "tfrecord",
+                .extension = ".tfrecord",
+                .entry = tfrecord_entry,
+                .framing = tfrecord_framing,
+                .takes_zlib = true},
     ShardFormat{.name = "webdataset",
                 .extension = ".tar",
                 .entry = tar_entry,

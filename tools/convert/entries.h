@@ -16,6 +16,8 @@ struct ShardFormat {
   std::string_view extension;
   /// No two entries have one `number`.
   std::string (*entry)(const PortableImage& image, std::int64_t label, std::uint64_t number);
+  /// What an entry has beyond the length that an index gives it.
+  std::size_t framing = 0;
   std::size_t closing_zeros = 0;
   bool takes_zlib = false;
 };

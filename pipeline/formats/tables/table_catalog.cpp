@@ -54,8 +54,8 @@ class UnpackedRows final : public CatalogSource<IndexedSource<Record>> {
     return sample_content(catalog().files());
   }
 
-  bool needs_index() const override { return true; }
-  void build_index(const std::stop_token& stop) override {
+  std::size_t index_steps() const override { return 1; }
+  void build_index(std::size_t /*step*/, const std::stop_token& stop) override {
     std::stop_source either;
     const auto pass_on = [&either] { either.request_stop(); };
     const std::stop_callback from_pipeline(stop, pass_on);

@@ -24,6 +24,11 @@ class Source {
   /// `channels` (1 or 3) is a wish: a source that gains nothing by it gives 1, 3 or 4.
   virtual View read(const Region& region, int channels) = 0;
 
+  /// In place of `read`, for a region that is too large to hold. If it returns true, `next_strip`
+  /// gives the region's rows from the top, each strip valid until the next.
+  virtual bool begin_strips(const Region& /*region*/, int /*channels*/) { return false; }
+  virtual View next_strip(int /*rows*/) { return {}; }
+
   /// What `read` leaves out. It drops an alpha channel, and keeps the high byte of 16 bits.
   virtual Depth depth() const noexcept { return {}; }
   /// Only where the depth is not plain. It may follow `read`, whose pixels it may overwrite.

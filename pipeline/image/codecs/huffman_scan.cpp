@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "stoker/pipeline/image/kernels/jpeg_pixels.h"
+
 namespace stoker::image::detail {
 namespace {
 
@@ -11,15 +13,17 @@ constexpr unsigned last_place = DCTSIZE2 - 1;
 
 /// Where each coefficient goes in its block. Places beyond the last go to the last, as in libjpeg,
 /// which lets the end of a block be stored as a zero.
+template <int Stride>
 constexpr auto zigzag = [] {
   std::array<std::uint8_t, 256> order{};
-  order.fill(last_place);
+  order.fill((7 * Stride) + 7);
   std::size_t place = 0;
   for (int diagonal = 0; diagonal < 15; ++diagonal) {
     for (int i = 0; i <= diagonal; ++i) {
       const int row = diagonal % 2 == 1 ? i : diagonal - i;
       const int column = diagonal - row;
-      if (row < 8 && column < 8) order[place++] = static_cast<std::uint8_t>((8 * row) + column);
+      if (row < 8 && column < 8)
+        order[place++] = static_cast<std::uint8_t>((Stride * row) + column);
     }
   }
   return order;
@@ -71,11 +75,11 @@ class Bits {
   unsigned count_ = 0;
 };
 
-template <bool Kept>
+template <int Stride>
 [[gnu::always_inline]] inline bool decode_ac(Bits& bits, const HuffmanTable& table,
                                              JCOEF* block) noexcept {
   const auto keep = [&](std::size_t at, std::uint64_t value) {
-    if constexpr (Kept) block[zigzag[at]] = static_cast<JCOEF>(value);
+    if constexpr (Stride != 0) block[zigzag<Stride>[at]] = static_cast<JCOEF>(value);
   };
   for (std::size_t place = 0; place < last_place;) {
     const HuffmanTable::Pair& pair = table.pair(bits.word());
@@ -117,8 +121,7 @@ bool HuffmanScan::suits(jpeg_decompress_struct& jpeg) {
          jpeg.unread_marker == 0;
 }
 
-void HuffmanScan::start(const jpeg_decompress_struct& jpeg, unsigned first_column,
-                        unsigned end_column) {
+void HuffmanScan::start(const jpeg_decompress_struct& jpeg, std::span<const std::uint8_t> file) {
   // libjpeg has checked the tables of this scan.
   block_count_ = jpeg.blocks_in_MCU;
   for (int i = 0; i < block_count_; ++i) {
@@ -129,87 +132,80 @@ void HuffmanScan::start(const jpeg_decompress_struct& jpeg, unsigned first_colum
                   prepared(ac_tables_[ac], *jpeg.ac_huff_tbl_ptrs[ac], /*with_pairs=*/true),
                   component};
   }
-  column_ = 0;
-  columns_ = jpeg.MCUs_per_row;
-  first_column_ = first_column;
-  end_column_ = end_column;
   restart_interval_ = jpeg.restart_interval;
-  restarts_ = 0;
-  unread_ = jpeg.src->next_input_byte;
-  end_ = unread_ + jpeg.src->bytes_in_buffer;
-  begin_interval();
+  const unsigned mcus = jpeg.MCUs_per_row * jpeg.MCU_rows_in_scan;
+  bytes_.start({jpeg.src->next_input_byte, jpeg.src->bytes_in_buffer},
+               restart_interval_ == 0 ? 0 : (mcus - 1) / restart_interval_);
+  const unsigned blocks_across = jpeg.num_components == 1 ? 1 : jpeg.max_h_samp_factor;
+  points_.start(file, {jpeg.MCU_rows_in_scan, jpeg.MCUs_per_row, blocks_across * DCTSIZE});
+  state_ = {};
+  mcu_ = restarts_ = 0;
+  if (points_.next_unknown() == 0) points_.add(state_);
 }
 
-bool HuffmanScan::next(JBLOCKROW* blocks) noexcept {
-  if (restart_interval_ != 0) {
-    if (until_restart_ == 0 && !restart()) return false;
-    --until_restart_;
-  }
-  if (!stopped_ && filled_ - (bits_used_ / 8) < longest_mcu) unescape();
-  const bool kept = blocks != nullptr && column_ >= first_column_ && column_ < end_column_;
-  if (++column_ == columns_) column_ = 0;
-  return (kept ? decode<true>(blocks) : decode<false>(blocks)) && bits_used_ <= 8 * filled_;
-}
-
-template <bool Kept>
-bool HuffmanScan::decode(JBLOCKROW* blocks) noexcept {
-  Bits bits(plain_.data(), bits_used_);
+template <int Stride, class BlockAt>
+[[gnu::always_inline]] inline bool HuffmanScan::decode_mcu(const BlockAt& block_at) noexcept {
+  bytes_.reach(state_.bits_used / 8);
+  if (restart_interval_ != 0 && mcu_ == (restarts_ + 1) * restart_interval_ && !restart())
+    return false;
+  Bits bits(bytes_.data(), state_.bits_used);
   for (int i = 0; i < block_count_; ++i) {
     const Block& block = blocks_[i];
     const HuffmanTable::Code code = block.dc->code(bits.word());
     if (code.length == 0) return false;
     bits.refill();
-    const unsigned dc = last_dc_[block.component] += bits.take(code);
-    JCOEF* const coefficients = Kept ? *blocks[i] : nullptr;
-    if constexpr (Kept) coefficients[0] = static_cast<JCOEF>(dc);
-    if (!decode_ac<Kept>(bits, *block.ac, coefficients)) return false;
+    const unsigned dc = state_.last_dc[block.component] += bits.take(code);
+    JCOEF* const coefficients = block_at(i);
+    if constexpr (Stride != 0) coefficients[0] = static_cast<JCOEF>(dc);
+    if (!decode_ac<Stride>(bits, *block.ac, coefficients)) return false;
   }
-  bits_used_ = bits.used(plain_.data());
+  state_.bits_used = bits.used(bytes_.data());
+  if (state_.bits_used > 8 * bytes_.end_of(restarts_)) return false;
+  if (++mcu_ == points_.next_unknown()) points_.add(state_);
   return true;
 }
 
-/// Moves what is unused to the front, and fills up. In the file, each 0xFF of data has a 0 after
-/// it.
-void HuffmanScan::unescape() noexcept {
-  filled_ -= bits_used_ / 8;
-  std::memmove(plain_.data(), &plain_[bits_used_ / 8], filled_);
-  bits_used_ %= 8;
-  while (filled_ < window && !stopped_) {
-    const std::size_t most = std::min<std::size_t>(window - filled_, end_ - unread_);
-    const auto* const escape = static_cast<const std::uint8_t*>(std::memchr(unread_, 0xFF, most));
-    const std::size_t count = escape != nullptr ? escape - unread_ : most;
-    std::memcpy(&plain_[filled_], unread_, count);
-    filled_ += count;
-    unread_ += count;
-    stopped_ = end_ - unread_ < 2 || (escape != nullptr && escape[1] != 0);
-    if (escape != nullptr && !stopped_) {
-      plain_[filled_++] = 0xFF;
-      unread_ += 2;
-    }
+bool HuffmanScan::seek(unsigned mcu) noexcept {
+  if (mcu == mcu_) return true;
+  if (const auto point = points_.before(mcu); point && point->mcu > mcu_) {
+    mcu_ = point->mcu;
+    state_ = point->state;
+    restarts_ = restart_interval_ == 0 ? 0 : (mcu_ - 1) / restart_interval_;
+    bytes_.reach(state_.bits_used / 8);
+    if (state_.bits_used > 8 * bytes_.end_of(restarts_)) return false;
   }
+  while (mcu_ < mcu) {
+    if (!decode_mcu<0>([](int /*block*/) -> JCOEF* { return nullptr; })) return false;
+  }
+  return true;
+}
+
+bool HuffmanScan::decode(JBLOCKROW* blocks) noexcept {
+  return decode_mcu<DCTSIZE>([blocks](int block) -> JCOEF* { return *blocks[block]; });
+}
+
+bool HuffmanScan::decode(unsigned count, const TilePlace* places) noexcept {
+  constexpr std::size_t per_tile = tile_width / DCTSIZE;
+  for (std::size_t mcu = 0; mcu < count; ++mcu) {
+    const auto block_at = [places, mcu](int block) {
+      const std::size_t x = places[block].first + (mcu * places[block].step);
+      return places[block].tiles + (x / per_tile * tile_size) + (x % per_tile * DCTSIZE);
+    };
+    if (!decode_mcu<tile_width>(block_at)) return false;
+  }
+  return true;
 }
 
 bool HuffmanScan::has_spare_bytes() noexcept {
-  if (!stopped_) unescape();
-  return (8 * filled_) - bits_used_ >= 8;
+  bytes_.reach(state_.bits_used / 8);
+  return (8 * bytes_.end_of(restarts_)) - state_.bits_used >= 8;
 }
 
 bool HuffmanScan::restart() noexcept {
-  const bool in_order =
-      !has_spare_bytes() && end_ - unread_ >= 2 && unread_[1] == JPEG_RST0 + (restarts_ % 8);
-  if (!in_order) return false;
-  unread_ += 2;
-  ++restarts_;
-  begin_interval();
+  if (!bytes_.has_ended(restarts_) || has_spare_bytes()) return false;
+  state_ = {8 * bytes_.end_of(restarts_++)};
+  bytes_.reach(state_.bits_used / 8);
   return true;
-}
-
-void HuffmanScan::begin_interval() noexcept {
-  until_restart_ = restart_interval_;
-  last_dc_ = {};
-  stopped_ = false;
-  filled_ = 0;
-  bits_used_ = 0;
 }
 
 }  // namespace stoker::image::detail

@@ -4,28 +4,46 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>  // libjpeg's headers need FILE.
+#include <span>
 
 #include <jpeglib.h>
 
+#include "stoker/pipeline/image/codecs/entry_points.h"
 #include "stoker/pipeline/image/codecs/huffman_table.h"
+#include "stoker/pipeline/image/codecs/scan_bytes.h"
 
 namespace stoker::image::detail {
 
 /// Decodes the Huffman codes of a JPEG that has one scan, in place of libjpeg, where they take 70%
-/// of a photograph's time. It takes two coefficients at a look-up, and stores none outside the
-/// crop. It only handles sound data: whatever else it meets, libjpeg must decode and judge.
+/// of a photograph's time. It takes two coefficients at a look-up, and jumps or steps over the MCUs
+/// outside the crop. It only handles sound data: the methods that move on return false on anything
+/// irregular, which libjpeg must then decode and judge.
 class HuffmanScan {
  public:
+  /// Where one of each MCU's blocks goes in a row of tiles (see kernels/jpeg_pixels.h).
+  struct TilePlace {
+    JCOEF* tiles = nullptr;
+    /// Its block of the row for the first MCU, and how many further on for each next one.
+    unsigned first = 0;
+    unsigned step = 1;
+  };
+
   /// These two take a decoder that has been started, and has read no row.
   static bool suits(jpeg_decompress_struct& jpeg);
-  /// Only the MCUs from `first_column` up to `end_column` of each row are wanted.
-  void start(const jpeg_decompress_struct& jpeg, unsigned first_column, unsigned end_column);
+  /// `file` identifies the entry points. If it is empty, there are none.
+  void start(const jpeg_decompress_struct& jpeg, std::span<const std::uint8_t> file);
 
-  /// Decodes the next MCU into `blocks`, which hold zeros, or steps over it if that is null.
-  /// Returns false on anything irregular.
-  bool next(JBLOCKROW* blocks) noexcept;
+  /// Goes forward to an MCU, counted from the first, and so shows that all before it are sound.
+  bool seek(unsigned mcu) noexcept;
+  /// Decodes the next MCU into libjpeg's blocks, which hold zeros.
+  bool decode(JBLOCKROW* blocks) noexcept;
+  /// Decodes the next `count` MCUs into tiles that hold zeros. There is a place for each block.
+  bool decode(unsigned count, const TilePlace* places) noexcept;
+
   /// After the last MCU: whether bytes are left before the next marker.
   bool has_spare_bytes() noexcept;
+  /// Keeps the entry points that it has passed.
+  void finish() { points_.finish(); }
 
  private:
   struct Block {
@@ -34,39 +52,23 @@ class HuffmanScan {
     int component;
   };
 
-  /// No MCU has more bytes, even with what is loaded ahead: a coefficient has at most 31 bits.
-  static constexpr std::size_t longest_mcu = (std::size_t{D_MAX_BLOCKS_IN_MCU} * DCTSIZE2 * 4) + 16;
-  static constexpr std::size_t window = std::size_t{12} * 1024;
-
-  template <bool Kept>
-  bool decode(JBLOCKROW* blocks) noexcept;
-  void unescape() noexcept;
+  /// `Stride` is from one row of a block to the next, or 0 to store nothing.
+  template <int Stride, class BlockAt>
+  bool decode_mcu(const BlockAt& block_at) noexcept;
   bool restart() noexcept;
-  void begin_interval() noexcept;
 
   std::array<HuffmanTable, NUM_HUFF_TBLS> dc_tables_;
   std::array<HuffmanTable, NUM_HUFF_TBLS> ac_tables_;
   std::array<Block, D_MAX_BLOCKS_IN_MCU> blocks_{};
   int block_count_ = 0;
-  std::array<unsigned, MAX_COMPS_IN_SCAN> last_dc_{};
-
-  unsigned column_ = 0;
-  unsigned columns_ = 0;
-  unsigned first_column_ = 0;
-  unsigned end_column_ = 0;
   unsigned restart_interval_ = 0;
-  unsigned until_restart_ = 0;
-  unsigned restarts_ = 0;
 
-  const std::uint8_t* unread_ = nullptr;
-  const std::uint8_t* end_ = nullptr;
-  /// Whether `unread_` has come to a marker, or to the end.
-  bool stopped_ = false;
-  /// The data without its escapes. What lies beyond `filled_` bytes is stale: it can be read, but
-  /// an MCU that has used it is refused.
-  std::array<std::uint8_t, window + longest_mcu> plain_{};
-  std::size_t filled_ = 0;
-  std::size_t bits_used_ = 0;
+  ScanBytes bytes_;
+  EntryPoints points_;
+  ScanState state_;
+  unsigned mcu_ = 0;
+  /// How many restart markers lie before the last MCU that was decoded.
+  unsigned restarts_ = 0;
 };
 
 }  // namespace stoker::image::detail

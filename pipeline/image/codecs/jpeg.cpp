@@ -5,19 +5,22 @@
 #include <cstdlib>
 #include <string>
 #include <string_view>
+#include <utility>
 
 // clang-format off: jerror.h numbers its messages by the configuration that jpeglib.h brings in.
 #include <jpeglib.h>
 #include <jerror.h>
 // clang-format on
 
+#include "stoker/pipeline/image/codecs/baseline_rows.h"
 #include "stoker/pipeline/image/codecs/decoder.h"
 #include "stoker/pipeline/image/codecs/error_trap.h"
-#include "stoker/pipeline/image/codecs/exif.h"
 #include "stoker/pipeline/image/codecs/huffman_scan.h"
+#include "stoker/pipeline/image/codecs/jpeg_coefficients.h"
+#include "stoker/pipeline/image/codecs/jpeg_header.h"
 #include "stoker/pipeline/image/codecs/jpeg_hooks.h"
-#include "stoker/pipeline/image/codecs/numbers.h"
 #include "stoker/pipeline/image/detail/scratch.h"
+#include "stoker/pipeline/image/kernels/jpeg_pixels.h"
 #include "stoker/runtime/error.h"
 
 namespace stoker::image::detail {
@@ -30,45 +33,6 @@ constexpr int max_scans = 500;
 bool is_harmless(int warning) {
   return warning == JWRN_EXTRANEOUS_DATA || warning == JWRN_JFIF_MAJOR ||
          warning == JWRN_ADOBE_XFORM || warning == JWRN_NOT_SEQUENTIAL;
-}
-
-/// Compressed data escapes every 0xFF, so these two bytes can only be the marker. It is nearly
-/// always last, so the search runs backwards.
-bool has_end_marker(const std::uint8_t* scans, std::size_t size) {
-  const std::string_view bytes(reinterpret_cast<const char*>(scans), size);
-  return bytes.rfind("\xFF\xD9") != std::string_view::npos;
-}
-
-/// A Huffman code has at least one bit, so the first scan needs as many as it has blocks. libjpeg
-/// would find that out only after asking for the memory of all of them.
-void check_enough_data(const jpeg_decompress_struct& jpeg) {
-  if (jpeg.arith_code != FALSE) return;
-  std::size_t blocks = 0;
-  for (const jpeg_component_info* component : std::span(jpeg.cur_comp_info, jpeg.comps_in_scan)) {
-    blocks += std::size_t{component->width_in_blocks} * component->height_in_blocks;
-  }
-  if (blocks / 8 > jpeg.src->bytes_in_buffer) {
-    refuse_too_few_bytes("JPEG", jpeg.src->bytes_in_buffer,
-                         {static_cast<int>(jpeg.image_height), static_cast<int>(jpeg.image_width)});
-  }
-}
-
-/// Looks at the segments where they lie, since libjpeg would copy all that it is asked to keep.
-int orientation_in_segments(std::span<const std::uint8_t> header) noexcept {
-  for (std::size_t at = 2; at + 4 <= header.size();) {
-    const std::uint8_t marker = header[at + 1];
-    const bool has_length = marker >= 0xC0 && marker != 0xFF && (marker & 0xF8U) != JPEG_RST0;
-    if (header[at] != 0xFF || !has_length) {
-      ++at;
-      continue;
-    }
-    const std::size_t length = std::max<std::size_t>(big_endian(header, at + 2, 2), 2);
-    if (length > header.size() - at - 2) break;
-    const std::span<const std::uint8_t> segment = header.subspan(at + 4, length - 2);
-    if (marker == JPEG_APP0 + 1 && has_exif_name(segment)) return exif_orientation(segment);
-    at += 2 + length;
-  }
-  return 1;
 }
 
 /// In place, leaving the fourth channel as if it were alpha. Adobe's files store ink inverted.
@@ -115,17 +79,14 @@ class JpegDecoder final : public Decoder {
     }
     file_ = file;
     divisor_ = 1;
+    is_irregular_ = false;
     warning_[0] = '\0';
     trap_.run([&] {
       jpeg_mem_src(&jpeg_, file.data(), file.size());
       jpeg_read_header(&jpeg_, TRUE);
     });
     const Size size = checked_size(jpeg_.image_height, jpeg_.image_width, decoding_.max_pixels);
-    // Only after the header: a thumbnail within it has an end marker of its own.
-    if (!has_end_marker(jpeg_.src->next_input_byte, jpeg_.src->bytes_in_buffer)) {
-      throw DataError("the JPEG is cut short: it has no end marker");
-    }
-    check_enough_data(jpeg_);
+    check_scans(jpeg_);
     orientation_ = orientation_in_segments(file.first(file.size() - jpeg_.src->bytes_in_buffer));
     return size;
   }
@@ -140,16 +101,30 @@ class JpegDecoder final : public Decoder {
   }
 
   View read(const Region& region, int channels) override {
+    begin_strips(region, channels);
+    return next_strip(region.size.height);
+  }
+
+  bool begin_strips(const Region& region, int channels) override {
+    unread_ = region;
+    channels_ = channels;
     gave_up_ = false;
-    const unsigned divisor = divisor_;
+    is_started_ = false;
+    return true;
+  }
+
+  View next_strip(int rows) override {
     try {
-      return decode(region, channels, hooks_.replaces_huffman);
+      return decode(rows);
     } catch (const DataError&) {
-      if (!gave_up_) throw;
+      if (!is_irregular_) throw;
     }
+    const unsigned divisor = divisor_;
     open(file_);
     divisor_ = divisor;
-    return decode(region, channels, /*own_huffman=*/false);
+    gave_up_ = true;
+    is_started_ = false;
+    return decode(rows);
   }
 
   /// Whether the last image had to be left to libjpeg's own Huffman decoder.
@@ -159,6 +134,16 @@ class JpegDecoder final : public Decoder {
   void create() {
     trap_.run([this] { jpeg_create_decompress(&jpeg_); });
     jpeg_.progress = &progress_;
+    jpeg_.mem->request_virt_barray = [](j_common_ptr jpeg, int /*pool*/, boolean /*zeroed*/,
+                                        JDIMENSION across, JDIMENSION rows,
+                                        JDIMENSION /*at_once*/) {
+      jvirt_barray_ptr array = owner(jpeg).coefficients_.request(across, rows);
+      if (array == nullptr) owner(jpeg).trap_.raise("its components do not fit its size");
+      return array;
+    };
+    jpeg_.mem->access_virt_barray =
+        [](j_common_ptr /*jpeg*/, jvirt_barray_ptr array, JDIMENSION first_row, JDIMENSION /*rows*/,
+           boolean /*writes*/) { return JpegCoefficients::access(array, first_row); };
     if (!hooks_.shortens_tables) return;
     // libjpeg keeps an image's tables for the next, so a file without its own would decode
     // differently after different files. This makes them last for one image, like all else.
@@ -168,10 +153,13 @@ class JpegDecoder final : public Decoder {
     };
   }
 
-  View decode(const Region& region, int channels, bool own_huffman) {
-    const bool is_cmyk = jpeg_.jpeg_color_space == JCS_CMYK || jpeg_.jpeg_color_space == JCS_YCCK;
-    const J_COLOR_SPACE wanted = channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
-    jpeg_.out_color_space = is_cmyk ? JCS_CMYK : wanted;
+  bool is_cmyk() const noexcept {
+    return jpeg_.jpeg_color_space == JCS_CMYK || jpeg_.jpeg_color_space == JCS_YCCK;
+  }
+
+  void start() {
+    const J_COLOR_SPACE wanted = channels_ == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_.out_color_space = is_cmyk() ? JCS_CMYK : wanted;
     jpeg_.scale_num = 1;
     jpeg_.scale_denom = divisor_;
     jpeg_.dct_method = decoding_.fast_idct ? JDCT_IFAST : JDCT_ISLOW;
@@ -179,23 +167,42 @@ class JpegDecoder final : public Decoder {
     // It only affects progressive files that omit scans, and would make them depend on the crop.
     jpeg_.do_block_smoothing = FALSE;
 
-    int left = 0;
-    trap_.run([&] {
-      jpeg_start_decompress(&jpeg_);
-      left = narrow_to(region);
-      own_huffman = own_huffman && HuffmanScan::suits(jpeg_);
-      if (own_huffman) take_over_huffman(left);
-      if (region.top > 0) jpeg_skip_scanlines(&jpeg_, region.top);
-    });
+    if (jpeg_has_multiple_scans(&jpeg_) != FALSE) coefficients_.prepare(jpeg_);
+    jpeg_start_decompress(&jpeg_);
+    own_huffman_ = hooks_.replaces_huffman && !gave_up_ && HuffmanScan::suits(jpeg_);
+    own_rows_ = own_huffman_ && BaselineRows::suits(jpeg_);
+    if (own_huffman_) scan_.start(jpeg_, decoding_.entry_points ? file_ : file_.first(0));
+    if (own_rows_) {
+      rows_.start(jpeg_, scan_, unread_);
+      return;
+    }
+    left_ = narrow_to(unread_);
+    if (own_huffman_) take_over_huffman();
+    if (unread_.top > 0) jpeg_skip_scanlines(&jpeg_, unread_.top);
+  }
 
-    const Size size{region.size.height, static_cast<int>(jpeg_.output_width)};
-    std::uint8_t* const pixels = pixels_.room_for(area(size) * jpeg_.output_components);
+  View decode(int rows) {
+    if (!std::exchange(is_started_, true)) trap_.run([this] { start(); });
+    const Size size{rows, own_rows_ ? unread_.size.width : static_cast<int>(jpeg_.output_width)};
+    std::uint8_t* const pixels =
+        pixels_.room_for((area(size) + jpeg_slack) * jpeg_.output_components);
     const View decoded = View::dense(pixels, size, jpeg_.output_components);
-    trap_.run([&] { read_rows(pixels, decoded.stride, size.height); });
-    if (own_huffman && jpeg_.output_scanline == jpeg_.output_height) note_spare_bytes();
-    if (is_cmyk) cmyk_to_rgb(pixels, area(size), jpeg_.saw_Adobe_marker != 0);
-    forget_image();
-    return decoded.crop({0, region.left - left, region.size});
+    trap_.run([&] {
+      own_rows_ ? write_rows(pixels, decoded.stride, rows)
+                : read_rows(pixels, decoded.stride, rows);
+      if (own_huffman_ && rows == unread_.size.height) finish_scan();
+    });
+    if (is_cmyk()) cmyk_to_rgb(pixels, area(size), jpeg_.saw_Adobe_marker != 0);
+    unread_.top += rows;
+    unread_.size.height -= rows;
+    if (unread_.size.height == 0) forget_image();
+    return decoded.crop({0, own_rows_ ? 0 : unread_.left - left_, {rows, unread_.size.width}});
+  }
+
+  /// Leaves the image to libjpeg, unless it is `sound`. The trap must be running.
+  void require(bool sound) noexcept {
+    is_irregular_ = !sound;
+    if (!sound) trap_.raise("its data is irregular");
   }
 
   static JpegDecoder& owner(j_common_ptr jpeg) {
@@ -232,25 +239,35 @@ class JpegDecoder final : public Decoder {
     return static_cast<int>(left);
   }
 
-  /// `left` is the first column that libjpeg makes.
-  void take_over_huffman(unsigned left) {
+  void take_over_huffman() {
     const unsigned blocks_across = jpeg_.num_components == 1 ? 1 : jpeg_.max_h_samp_factor;
     const unsigned mcu_width = blocks_across * DCTSIZE / divisor_;
-    scan_.start(jpeg_, left / mcu_width, (left + jpeg_.output_width + mcu_width - 1) / mcu_width);
+    first_column_ = left_ / mcu_width;
+    end_column_ = (left_ + jpeg_.output_width + mcu_width - 1) / mcu_width;
+    mcus_asked_ = 0;
     decode_mcu_of(jpeg_) = [](j_decompress_ptr jpeg, JBLOCKROW* blocks) -> boolean {
       auto& decoder = *static_cast<JpegDecoder*>(jpeg->client_data);
-      if (decoder.scan_.next(blocks)) return TRUE;
-      decoder.gave_up_ = true;
-      decoder.trap_.raise("its data is irregular");
+      const unsigned mcu = decoder.mcus_asked_++;
+      const unsigned column = mcu % jpeg->MCUs_per_row;
+      if (blocks != nullptr && column >= decoder.first_column_ && column < decoder.end_column_)
+        decoder.require(decoder.scan_.seek(mcu) && decoder.scan_.decode(blocks));
+      return TRUE;
     };
   }
 
-  /// libjpeg warns of bytes after the last row only when it reads on to the end marker. We never
-  /// let it do that, so we give the warning ourselves.
-  void note_spare_bytes() noexcept {
-    if (warning_[0] != '\0' || !scan_.has_spare_bytes()) return;
+  /// Goes as far through the scan as libjpeg would, so that the same damage is found. libjpeg warns
+  /// of bytes after the last row only when it reads on to the end marker, which we never let it do.
+  void finish_scan() {
+    const auto bottom = static_cast<unsigned>(unread_.top + unread_.size.height);
+    require(scan_.seek(own_rows_ ? rows_.mcus_up_to(bottom) : mcus_asked_));
+    scan_.finish();
+    if (bottom < jpeg_.output_height || warning_[0] != '\0' || !scan_.has_spare_bytes()) return;
     constexpr std::string_view message = "Corrupt JPEG data: extraneous bytes after the last row";
     warning_[message.copy(warning_.data(), message.size())] = '\0';
+  }
+
+  void write_rows(std::uint8_t* pixels, std::ptrdiff_t stride, int height) {
+    for (int y = 0; y < height; ++y) require(rows_.write(unread_.top + y, pixels + (y * stride)));
   }
 
   void read_rows(std::uint8_t* pixels, std::ptrdiff_t stride, int height) {
@@ -271,8 +288,23 @@ class JpegDecoder final : public Decoder {
   unsigned divisor_ = 1;
   int orientation_ = 1;
   std::array<char, JMSG_LENGTH_MAX> warning_{};
-  HuffmanScan scan_;
+
+  Region unread_;
+  int channels_ = 0;
+  bool is_started_ = false;
+  bool own_huffman_ = false;
+  bool own_rows_ = false;
+  bool is_irregular_ = false;
   bool gave_up_ = false;
+  HuffmanScan scan_;
+  BaselineRows rows_;
+  // Where libjpeg makes the rows: its first column, and the MCUs of each row that it uses.
+  int left_ = 0;
+  unsigned first_column_ = 0;
+  unsigned end_column_ = 0;
+  unsigned mcus_asked_ = 0;
+
+  JpegCoefficients coefficients_;
   ErrorTrap trap_{"the JPEG cannot be decoded: "};
   jpeg_decompress_struct jpeg_{};
   jpeg_error_mgr errors_{};

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <new>
+#include <optional>
 #include <string_view>
 
 #include <fmt/format.h>
@@ -90,8 +91,8 @@ class PngDecoder final : public Decoder {
         depth <= 8 && (colour_type == PNG_COLOR_TYPE_PALETTE || colour_type == PNG_COLOR_TYPE_GRAY);
     orientation_ = 1;
     depth_ = {(colour_type & PNG_COLOR_MASK_ALPHA) != 0, depth == 16 ? 16 : 8};
-    is_mask_of_bytes_ = decoding_.palette_indices && has_indices_ && depth == 8 &&
-                        chunk.data[12] == PNG_INTERLACE_NONE;
+    is_interlaced_ = chunk.data[12] != PNG_INTERLACE_NONE;
+    is_mask_of_bytes_ = decoding_.palette_indices && has_indices_ && depth == 8 && !is_interlaced_;
     bytes_.start();
     std::size_t deflated = 0;
     for (std::size_t offset = signature_size; chunk.type != "IEND";) {
@@ -116,6 +117,31 @@ class PngDecoder final : public Decoder {
   View read(const Region& region, int /*channels*/) override {
     const std::optional<View> mask = is_mask_of_bytes_ ? bytes_.read(size_, region) : std::nullopt;
     return mask ? *mask : read_rows(region, /*as_stored=*/false);
+  }
+
+  bool begin_strips(const Region& region, int /*channels*/) override {
+    if (is_interlaced_) return false;
+    unread_ = file_;
+    strip_ = region;
+    const Reader& reader = strip_reader_.emplace(trap_);
+    trap_.run([&] {
+      start(reader, /*as_stored=*/false);
+      for (int y = 0; y < region.top; ++y) png_read_row(reader.png, nullptr, nullptr);
+    });
+    return true;
+  }
+
+  View next_strip(int rows) override {
+    const Reader& reader = *strip_reader_;
+    const Size size{rows, size_.width};
+    const int channels = png_get_channels(reader.png, reader.info);
+    std::uint8_t* const pixels = pixels_.room_for(area(size) * channels);
+    const View decoded = View::dense(pixels, size, channels);
+    trap_.run([&] {
+      for (int y = 0; y < rows; ++y)
+        png_read_row(reader.png, pixels + (y * decoded.stride), nullptr);
+    });
+    return decoded.crop({0, strip_.left, {rows, strip_.size.width}});
   }
 
   StoredPixels read_stored() override {
@@ -192,6 +218,9 @@ class PngDecoder final : public Decoder {
   int orientation_ = 1;
   bool has_indices_ = false;
   bool is_mask_of_bytes_ = false;
+  bool is_interlaced_ = false;
+  Region strip_;
+  std::optional<Reader> strip_reader_;
   PngBytes bytes_;
   Scratch<std::uint8_t> pixels_;
 };

@@ -95,6 +95,9 @@ class WebpDecoder final : public Decoder {
     config.output.is_external_memory = 1;
     config.output.u.RGBA = {pixels, frame_.size.width * channels, static_cast<std::size_t>(bytes)};
     const auto chunks = channels == 3 ? without_alpha(bitstream_) : bitstream_;
+    // libwebp has a lossless picture as ARGB in memory of its own, and alpha is one too.
+    const bool is_lossy = chunks.size() > 3 && chunks[3] == ' ';
+    const stoker::detail::ScratchCharge for_libwebp(is_lossy ? 0 : 4 * area(frame_.size));
     const VP8StatusCode status = WebPDecode(chunks.data(), chunks.size(), &config);
     // libwebp also calls damage to the alpha a lack of memory.
     if (status == VP8_STATUS_OUT_OF_MEMORY && channels == 3) throw std::bad_alloc();

@@ -11,18 +11,8 @@
 namespace stoker::image::detail {
 namespace {
 
-void convert_row(const std::uint8_t* from, int from_channels, std::uint8_t* to, int to_channels,
-                 int width) {
-  for (int x = 0; x < width; ++x, from += from_channels, to += to_channels) {
-    if (from_channels == 1) {
-      std::fill_n(to, 3, from[0]);
-    } else if (to_channels == 3) {
-      std::copy_n(from, 3, to);
-    } else {
-      *to = grey_of(from[0], from[1], from[2]);
-    }
-  }
-}
+// A region with more bytes than this is resized in strips of about half as many, as it is decoded.
+constexpr std::ptrdiff_t largest_whole = std::ptrdiff_t{2} << 20U;
 
 /// Most stretches of a mask's row have one value, which a comparison finds faster than a copy goes.
 void pick_columns(const std::uint8_t* row, std::span<const int> columns, std::uint8_t* out) {
@@ -37,6 +27,14 @@ void pick_columns(const std::uint8_t* row, std::span<const int> columns, std::ui
       std::ranges::transform(some, out + done, [row](int column) { return row[column]; });
     }
   }
+}
+
+/// The most source rows that `count` outputs in a row need.
+int tallest_band(const Taps& rows, int count) {
+  int tallest = 0;
+  for (int first = 0; first + count <= rows.outputs(); ++first)
+    tallest = std::max(tallest, std::abs(rows.start(first + count - 1) - rows.start(first)));
+  return tallest + rows.run();
 }
 
 }  // namespace
@@ -76,11 +74,11 @@ void Renderer::pad(const Pass& pass, const Canvas& canvas) const {
 }
 
 /// The nearest pixels of one channel, as a mask wants them.
-void Renderer::pick(const View& pixels, const Canvas& canvas) const {
+void Renderer::pick(const View& pixels, const Taps& rows, const Canvas& canvas) const {
   auto* out = reinterpret_cast<std::uint8_t*>(canvas.data);
   const std::span<const int> columns = columns_.starts();
   const std::ptrdiff_t stride = canvas.stride;
-  for (int before = -1; const int row : rows_.starts()) {
+  for (int before = -1; const int row : rows.starts()) {
     const std::uint8_t* const from = pixels.row(row);
     if (std::exchange(before, row) == row) {
       std::copy_n(out - stride, columns.size(), out);
@@ -111,38 +109,51 @@ void Renderer::draw(Source& source, const Pass& pass, const Canvas& canvas) {
   const Region region{rows_.source_start(),
                       columns_.source_start(),
                       {rows_.source_length(), columns_.source_length()}};
-  const View pixels = read(source, region);
-  const Size halfway{pixels.size.height, columns_.outputs()};
-  if (pass.filter == Filter::nearest && channels_ == 1 && canvas.dtype == DType::uint8 &&
-      canvas.affine == Affine{}) {
-    pick(pixels, canvas);
-  } else if (pass.filter == Filter::bicubic && area(halfway) <= usual_max_pixels) {
-    resample_in_two_steps(pixels, halfway, canvas);
+  const Size halfway{region.size.height, columns_.outputs()};
+  if (pass.filter == Filter::bicubic && area(halfway) <= usual_max_pixels) {
+    // Pillow resizes across, clamps, and then resizes down. At sharp edges, where a filter
+    // overshoots, one step would differ from that by many levels.
+    std::uint8_t* const bytes = halfway_.room_for(area(halfway) * channels_);
+    unchanged_.keep(halfway.height);
+    resize(source, region, unchanged_, pass.filter,
+           Canvas::of(bytes, halfway, channels_, Layout::channels_first));
+    resample_rows({bytes, halfway, channels_}, rows_, canvas, floats_);
   } else {
-    resample(pixels, rows_, columns_, canvas, floats_);
+    resize(source, region, rows_, pass.filter, canvas);
   }
 }
 
-/// Pillow resizes across, clamps, and then resizes down. At sharp edges, where a filter overshoots,
-/// one step would differ from that by many levels.
-void Renderer::resample_in_two_steps(const View& pixels, Size halfway, const Canvas& canvas) {
-  std::uint8_t* const bytes = halfway_.room_for(area(halfway) * channels_);
-  unchanged_.keep(halfway.height);
-  resample(pixels, unchanged_, columns_,
-           Canvas::of(bytes, halfway, channels_, Layout::channels_first), floats_);
-  resample_rows({bytes, halfway, channels_}, rows_, canvas, floats_);
+void Renderer::resize(Source& source, const Region& region, const Taps& rows, Filter filter,
+                      const Canvas& canvas) {
+  const bool picks = filter == Filter::nearest && channels_ == 1 && canvas.dtype == DType::uint8 &&
+                     canvas.affine == Affine{};
+  const auto write = [&](const View& pixels, const Taps& taps, const Canvas& place) {
+    picks ? pick(pixels, taps, place) : resample(pixels, taps, columns_, place, floats_);
+  };
+  const std::ptrdiff_t bytes = area(region.size) * channels_;
+  const int outputs = rows.outputs();
+  const auto band = static_cast<int>(
+      std::max<std::ptrdiff_t>(outputs * (largest_whole / 2) / bytes, std::min(outputs, 4)));
+  if (bytes <= largest_whole ||
+      !window_.start(source, region, channels_, tallest_band(rows, band))) {
+    write(read(source, region), rows, canvas);
+    return;
+  }
+  const bool is_upside_down = rows.start(0) > rows.start(outputs - 1);
+  for (int done = 0; done < outputs; done += band) {
+    const int count = std::min(band, outputs - done);
+    const int first = is_upside_down ? outputs - done - count : done;
+    band_.take_part(rows, first, count);
+    write(window_.rows(band_.source_start(), band_.source_length()), band_, canvas.from(first, 0));
+  }
 }
 
 View Renderer::read(Source& source, const Region& region) {
   View view = source.read(region, channels_);
   if (view.channels != channels_) {
     std::uint8_t* const pixels = converted_.room_for(area(view.size) * channels_);
-    const View converted = View::dense(pixels, view.size, channels_);
-    for (int y = 0; y < view.size.height; ++y) {
-      convert_row(view.row(y), view.channels, pixels + (y * converted.stride), channels_,
-                  view.size.width);
-    }
-    view = converted;
+    copy_as(view, channels_, pixels);
+    view = View::dense(pixels, view.size, channels_);
   }
   return view;  // With one return it is not copied, which would stall on small images.
 }

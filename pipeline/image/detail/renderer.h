@@ -4,6 +4,7 @@
 
 #include "stoker/pipeline/image/codecs/decoder.h"
 #include "stoker/pipeline/image/detail/geometry.h"
+#include "stoker/pipeline/image/detail/row_window.h"
 #include "stoker/pipeline/image/detail/scratch.h"
 #include "stoker/pipeline/image/detail/taps.h"
 #include "stoker/pipeline/image/kernels/canvas.h"
@@ -22,14 +23,17 @@ class Renderer {
 
  private:
   void pad(const Pass& pass, const Canvas& canvas) const;
-  void pick(const View& pixels, const Canvas& canvas) const;
+  void pick(const View& pixels, const Taps& rows, const Canvas& canvas) const;
   void draw(Source& source, const Pass& pass, const Canvas& canvas);
-  void resample_in_two_steps(const View& pixels, Size halfway, const Canvas& canvas);
+  void resize(Source& source, const Region& region, const Taps& rows, Filter filter,
+              const Canvas& canvas);
 
   int channels_;
   Taps rows_;
   Taps columns_;
   Taps unchanged_;
+  Taps band_;
+  RowWindow window_;
   Scratch<std::uint8_t> halfway_;
   Scratch<std::uint8_t> converted_;
   Scratch<float> floats_;

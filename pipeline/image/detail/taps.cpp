@@ -161,6 +161,17 @@ void Taps::keep(int length) {
   weights_.assign(length, 1);
 }
 
+void Taps::take_part(const Taps& whole, int first, int count) {
+  overshoots_ = whole.overshoots_;
+  run_ = whole.run_;
+  const std::span<const int> starts = whole.starts().subspan(first, count);
+  source_start_ = std::min(starts.front(), starts.back());
+  source_length_ = std::max(starts.front(), starts.back()) + run_ - source_start_;
+  starts_.assign(starts.begin(), starts.end());
+  for (int& start : starts_) start -= source_start_;
+  weights_.assign(whole.weights(first), whole.weights(first + count));
+}
+
 void Taps::compute(const Axis& axis, Filter filter, int shrunk) {
   const Window window(axis, shrunk);
   overshoots_ = filter == Filter::bicubic;

@@ -17,6 +17,8 @@ class Taps {
   void compute(const Axis& axis, Filter filter, int shrunk);
   /// Leaves `length` pixels as they are.
   void keep(int length);
+  /// Becomes `count` of another's outputs. Its `source_start` counts from the other's.
+  void take_part(const Taps& whole, int first, int count);
 
   /// Whether weights can be negative, so that results can leave the range of the source.
   bool overshoots() const noexcept { return overshoots_; }

@@ -199,6 +199,12 @@ OptionType path(std::string placeholder, const Member<std::string>& member) {
   return type;
 }
 
+OptionType folder_type(const Member<std::string>& member) {
+  OptionType type = path("DIR", member);
+  type.is_input = false;
+  return type;
+}
+
 OptionType texts(std::string placeholder, const Member<std::vector<std::string>>& member) {
   return {.placeholder = std::move(placeholder),
           .python = "str | Sequence[str]",

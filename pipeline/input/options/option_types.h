@@ -91,6 +91,8 @@ OptionType numbers(const Member<std::vector<double>>& member);
 OptionType text(std::string placeholder, const Member<std::string>& member);
 /// A file or a folder that is read.
 OptionType path(std::string placeholder, const Member<std::string>& member);
+/// A folder that is written to.
+OptionType folder_type(const Member<std::string>& member);
 /// A flag that can be repeated.
 OptionType texts(std::string placeholder, const Member<std::vector<std::string>>& member);
 

@@ -6,7 +6,10 @@
 
 #include <jpeglib.h>
 
+#include "stoker/pipeline/core/decoding_notes.h"
+#include "stoker/pipeline/core/workspace.h"
 #include "stoker/pipeline/image/codecs/decoder.h"
+#include "stoker/pipeline/image/codecs/encoders.h"
 #include "stoker/pipeline/image/codecs/huffman_scan.h"
 #include "stoker/pipeline/image/codecs/jpeg_hooks.h"
 #include "stoker/runtime/error.h"
@@ -55,8 +58,8 @@ std::string encode(Picture picture, const Encoding& encoding) {
 }
 
 /// From empty blocks to full ones with the longest codes, in every arrangement.
-std::string random_jpeg(Random& random) {
-  const Size size{random.between(1, 130), random.between(1, 130)};
+std::string random_jpeg(Random& random, int widest = 130) {
+  const Size size{random.between(1, 130), random.between(1, widest)};
   const int channels = random.chance(0.2) ? 1 : 3;
   const Picture picture = random.chance(0.4)
                               ? noise(size, channels)
@@ -109,6 +112,79 @@ TEST_F(HuffmanScan, GivesLibjpegsPixels) {
   }
 }
 
+TEST_F(HuffmanScan, GivesLibjpegsPixelsOnEveryInstructionSet) {
+  for (std::uint64_t seed = 0; seed < 25; ++seed) {
+    Random random{seed, 1};
+    const std::string file = random_jpeg(random);
+    const std::string expected = outcome(*libjpegs, file, {seed});
+    on_every_instruction_set(
+        [&] { EXPECT_TRUE(outcome(*ours, file, {seed}) == expected) << seed; });
+  }
+}
+
+class EntryPoints : public HuffmanScan {
+ protected:
+  EntryPoints() { notes->set_limit(SIZE_MAX); }
+
+  std::shared_ptr<stoker::detail::DecodingNotes> notes =
+      std::make_shared<stoker::detail::DecodingNotes>();
+  stoker::detail::Workspace workspace{nullptr, notes};
+  std::stop_token never;
+  stoker::detail::Workspace::Use use{workspace, never};
+};
+
+TEST_F(EntryPoints, GiveLibjpegsPixelsInLaterCrops) {
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+    Random random{seed, 2};
+    const std::string file = random_jpeg(random, 400);
+    for (std::uint64_t i = 0; i < 8; ++i)
+      ASSERT_TRUE(outcome(*ours, file, {seed, i}) == outcome(*libjpegs, file, {seed, i})) << seed;
+  }
+  EXPECT_GT(notes->found(), 100);
+}
+
+TEST_F(EntryPoints, OfAFileAreNotUsedOnceAByteOfItHasChanged) {
+  const std::string file = encode(noise({64, 300}, 3), {});
+  for (std::uint64_t i = 0; i < 20; ++i) outcome(*ours, file, {i});
+  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    std::string changed = file;
+    ++changed[(file.size() / 8) + (seed * 97)];
+    const std::uint64_t found = notes->found();
+    for (std::uint64_t i = 0; i < 3; ++i) {
+      ASSERT_TRUE(outcome(*ours, changed, {seed, i}) == outcome(*libjpegs, changed, {seed, i}));
+      EXPECT_TRUE(i > 0 || notes->found() == found);
+    }
+  }
+}
+
+TEST_F(EntryPoints, TakeAbout2KForAPhotographAndStayWithinTheirLimit) {
+  const Picture photo = Processor({Resize{{375, 500}}})(data_file("wide.jpg"));
+  notes->set_limit(6000);
+  outcome(*ours, encode(photo, {}), {0});
+  EXPECT_THAT(notes->bytes(), ::testing::AllOf(::testing::Gt(1500), ::testing::Lt(3000)));
+  for (const int quality : {90, 91, 92}) outcome(*ours, encode(photo, {.quality = quality}), {0});
+  EXPECT_LE(notes->bytes(), 6000);
+}
+
+// Raw pixels are resized whole.
+TEST(Strips, GiveTheBytesOfTheWholePicture) {
+  const Picture picture = Processor({Resize{{950, 1100}}})(data_file("wide.jpg"));
+  for (const std::string& file :
+       {encode(picture, {.sampling = {2, 2}}), encode(picture, {.sampling = {1, 4}}),
+        detail::encode_png(picture.pixels())}) {
+    const Picture decoded = Processor()(file);
+    for (const Filter filter :
+         {Filter::antialiased, Filter::bicubic, Filter::tf1_bilinear, Filter::nearest}) {
+      const Recipe recipe{RandomCrop{{901, 1003}}, Resize{{37, 50}, filter}, RandomVerticalFlip{},
+                          Normalize{}};
+      for (std::uint64_t seed = 0; seed < 2; ++seed) {
+        const Random random{seed, static_cast<std::uint64_t>(filter)};
+        EXPECT_TRUE(Processor(recipe)(file, random) == Processor(recipe)(decoded, random));
+      }
+    }
+  }
+}
+
 TEST(JpegHooks, PassTheSelfTestOnThisLibrary) {
   EXPECT_TRUE(detail::jpeg_hooks().replaces_huffman);
   EXPECT_TRUE(detail::jpeg_hooks().shortens_tables);
@@ -134,10 +210,8 @@ TEST_F(HuffmanScan, LeavesNoSoundFileToLibjpeg) {
     jpeg_read_header(&jpeg, TRUE);
     jpeg_start_decompress(&jpeg);
     EXPECT_TRUE(detail::HuffmanScan::suits(jpeg));
-    scan->start(jpeg, 0, 0);
-    unsigned left = jpeg.MCUs_per_row * jpeg.MCU_rows_in_scan;
-    while (left > 0 && scan->next(nullptr)) --left;
-    EXPECT_EQ(left, 0) << seed;
+    scan->start(jpeg, {});
+    EXPECT_TRUE(scan->seek(jpeg.MCUs_per_row * jpeg.MCU_rows_in_scan)) << seed;
     jpeg_destroy_decompress(&jpeg);
   }
 }

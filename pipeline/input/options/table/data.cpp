@@ -27,13 +27,6 @@ OptionType timeout_type() {
               }};
 }
 
-// A folder that is written to.
-OptionType folder_type(const Member<std::string>& member) {
-  OptionType type = path("DIR", member);
-  type.is_input = false;
-  return type;
-}
-
 // Each use of the flag adds to one specification.
 OptionType features_type() {
   OptionType type = text("SPEC", &InputOptions::features);

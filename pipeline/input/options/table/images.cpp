@@ -201,8 +201,15 @@ OptionGroup images() {
            .see = "images.md#trading-pixels-for-speed"},
           {.name = "fast_idct",
            .type = on_off(&InputOptions::fast_idct),
-           .help = "Decodes JPEGs with the faster and less accurate DCT. Changes pixels slightly.",
-           .applies_to = {Trait::image_files}}}};
+           .help = "Decodes JPEGs with libjpeg's less accurate DCT, for the pixels that TensorFlow "
+                   "gives. It is slower than the default.",
+           .applies_to = {Trait::image_files}},
+          {.name = "entry_points",
+           .type = on_off(&InputOptions::entry_points),
+           .help = "Remembers where each JPEG can be entered, in about 2K, so that later epochs "
+                   "decode only their crop. The pixels are the same.",
+           .applies_to = {Trait::image_files},
+           .changes_batches = false}}};
 }
 
 OptionGroup decoding() {

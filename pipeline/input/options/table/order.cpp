@@ -165,10 +165,17 @@ OptionGroup speed() {
            .changes_batches = false},
           {.name = "memory_budget",
            .type = byte_size_or_auto(&InputOptions::memory_budget),
-           .help = "For the window, the queues and `--cache=memory`, such as `512M` or `4G`. "
-                   "`auto` is a quarter of the memory available.",
+           .help =
+               "For the window, the queues, decoding and `--cache=memory`, such as `512M` or `4G`. "
+               "`auto` is a quarter of the memory available.",
            .changes_batches = false,
-           .see = "tuning.md#memory"}}};
+           .see = "tuning.md#memory"},
+          {.name = "index_dir",
+           .type = folder_type(&InputOptions::index_dir),
+           .help = "Where workers and global shuffles share the indexes of shards, or `none`. By "
+                   "default `~/.cache/stoker/indexes`.",
+           .changes_batches = false,
+           .see = "workers.md#dividing-the-data"}}};
 }
 
 }  // namespace stoker::detail::option_groups
