@@ -199,7 +199,9 @@ def release_targets() -> Iterator[Target]:
 def large_machine_targets() -> Iterator[Target]:
     for workload in ON_MANY_CORES:
         title = f"Memory beyond the budget and a batch, {PRETENDED_CORES} cores, {workload.name}"
-        beyond = figure(f"{workload.name}/many-cores", "bytes_beyond", lambda b: f"{b / 1e6:.0f} MB")
+        beyond = figure(
+            f"{workload.name}/many-cores", "bytes_beyond", lambda b: f"{b / 1e6:.0f} MB"
+        )
         yield title, under(100e6, "< 100 MB"), beyond
 
     def of_ideal(results: Results) -> tuple[float, str]:

@@ -1,6 +1,6 @@
 #include "stoker/pipeline/formats/indexing_reader.h"
 
-#include <algorithm>
+#include <chrono>
 #include <optional>
 #include <utility>
 
@@ -10,8 +10,12 @@ namespace {
 class IndexingReader final : public Reader<Record> {
  public:
   IndexingReader(const DataFile& file, const IndexStore& store, MakeReader make_reader,
-                 std::atomic<std::uint64_t>* passed_over)
-      : file_(&file), store_(&store), make_reader_(std::move(make_reader)), total_(passed_over) {}
+                 const ReaderTuning& tuning)
+      : file_(&file),
+        store_(&store),
+        make_reader_(std::move(make_reader)),
+        total_(tuning.passed_over),
+        unwanted_bytes_(tuning.unwanted_bytes) {}
 
   // Both ways of reading give the same offsets, so either can go on from the other's.
   bool seek(std::uint64_t offset) override {
@@ -34,7 +38,11 @@ class IndexingReader final : public Reader<Record> {
   }
 
   void open(std::uint64_t first) {
+    const auto began = std::chrono::steady_clock::now();
     stamp_ = IndexStore::stamp_of(*file_);
+    const bool is_slow =
+        std::chrono::steady_clock::now() - began > 3 * slow_step;  // It reads thrice.
+    if (is_slow && unwanted_bytes_ < worth_a_request) stamp_.reset();
     std::optional<ShardIndex> found = stamp_ ? store_->find(*file_, *stamp_) : std::nullopt;
     if (found && (first == 0 ||
                   (first <= found->places.size() && end_of(found->places[first - 1]) == start_))) {
@@ -83,6 +91,7 @@ class IndexingReader final : public Reader<Record> {
   const IndexStore* store_;
   MakeReader make_reader_;
   std::atomic<std::uint64_t>* total_;
+  std::size_t unwanted_bytes_;
   std::uint64_t start_ = 0;
   bool is_open_ = false;
   /// It is dropped once this pass can give no index.
@@ -96,8 +105,8 @@ class IndexingReader final : public Reader<Record> {
 
 std::unique_ptr<Reader<Record>> make_indexing_reader(const DataFile& file, const IndexStore& store,
                                                      MakeReader make_reader,
-                                                     std::atomic<std::uint64_t>* passed_over) {
-  return std::make_unique<IndexingReader>(file, store, std::move(make_reader), passed_over);
+                                                     const ReaderTuning& tuning) {
+  return std::make_unique<IndexingReader>(file, store, std::move(make_reader), tuning);
 }
 
 }  // namespace stoker::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
@@ -11,6 +12,11 @@ namespace stoker::detail {
 
 /// From here on, a record gets a read and a buffer to itself.
 inline constexpr std::size_t large_record = std::size_t{32} << 10U;
+
+/// From here on, a request of its own to slow storage takes less time than the bytes.
+inline constexpr std::size_t worth_a_request = std::size_t{1} << 20U;
+/// Where reaching the next header takes this long, reading the whole file is quicker.
+inline constexpr std::chrono::microseconds slow_step(5000);
 
 /// Set in a resume offset that lies in damage, from where the next record must be searched for.
 inline constexpr std::uint64_t in_damage = std::uint64_t{1} << 62U;
@@ -31,9 +37,15 @@ enum class Stepping : std::uint8_t {
 
 /// How to read a file of records. Apart from the limits, none of it changes which records come.
 struct ReaderTuning {
+  /// Whether records below `large_record` are worth stepping over too. Fetching one by itself takes
+  /// about as long as reading 16K of its neighbours.
+  bool steps_over_small() const noexcept {
+    return stepping == Stepping::to_index || unwanted_bytes > (std::size_t{16} << 10U);
+  }
+
   Stepping stepping = Stepping::never;
-  /// So few of the records are wanted that those below `large_record` are worth stepping over too.
-  bool steps_over_small = false;
+  /// About how many bytes of other workers' records lie between two of this one's.
+  std::size_t unwanted_bytes = 0;
   /// The later stages have the memory to hold records of this length whole.
   std::size_t length_that_fits = 0;
   /// See ByteReader.

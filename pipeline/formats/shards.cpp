@@ -39,12 +39,8 @@ class ShardSource : public CatalogSource<Base> {
 
 class ShardsInTurns final : public ShardSource<FileSource<Record>> {
  public:
-  ShardsInTurns(std::shared_ptr<const Catalog> catalog, ReadPlan plan, Stepping stepping,
-                bool wants_few)
-      : ShardSource(std::move(catalog)),
-        plan_(std::move(plan)),
-        stepping_(stepping),
-        wants_few_(wants_few) {}
+  ShardsInTurns(std::shared_ptr<const Catalog> catalog, ReadPlan plan, Stepping stepping)
+      : ShardSource(std::move(catalog)), plan_(std::move(plan)), stepping_(stepping) {}
 
   std::size_t prepare(std::size_t budget) override {
     const std::size_t open_files = open_lanes(std::min(plan_.source.interleave, files()));
@@ -54,7 +50,7 @@ class ShardsInTurns final : public ShardSource<FileSource<Record>> {
     const std::size_t held = std::max<std::size_t>(plan_.held_records, 1);
     tuning_ = {
         .stepping = stepping_,
-        .steps_over_small = wants_few_,
+        .unwanted_bytes = unwanted_bytes(),
         .length_that_fits = budget / (plan_.memory_is_taken ? 16 : 2) /
                             std::max<std::size_t>(plan_.window_records.value_or(SIZE_MAX), 1),
         .whole_limit = std::min(budget / 8 / open_files, std::size_t{32} << 20U),
@@ -70,7 +66,7 @@ class ShardsInTurns final : public ShardSource<FileSource<Record>> {
   std::unique_ptr<Reader<Record>> open(std::size_t file, std::uint64_t /*epoch*/) const override {
     const DataFile& shard = shards().files()[file];
     const IndexStore* store = shards().index_store();
-    if (!wants_few_ || store == nullptr || shard.remote ||
+    if (!tuning_.steps_over_small() || store == nullptr || shard.remote ||
         compression_of(shard) != Compression::none)
       return shards().reader(shard, tuning_, pool());
     const auto make_reader = [this, &shard](std::atomic<std::uint64_t>* passed_over) {
@@ -78,7 +74,7 @@ class ShardsInTurns final : public ShardSource<FileSource<Record>> {
       tuning.passed_over = passed_over;
       return shards().reader(shard, tuning, pool());
     };
-    return make_indexing_reader(shard, *store, make_reader, tuning_.passed_over);
+    return make_indexing_reader(shard, *store, make_reader, tuning_);
   }
 
   std::size_t largest_known_record() const override {
@@ -89,9 +85,17 @@ class ShardsInTurns final : public ShardSource<FileSource<Record>> {
   }
 
  private:
+  std::size_t unwanted_bytes() const {
+    const std::vector<Record>& samples = shards().info().samples;
+    if (!plan_.defer_large || samples.empty()) return 0;
+    std::size_t bytes = 0;
+    for (const Record& sample : samples) bytes += sample.bytes.size();
+    return bytes / samples.size() * (plan_.share.worker_replicas - 1);
+  }
+
   ReadPlan plan_;
   Stepping stepping_;
-  bool wants_few_;
+
   ReaderTuning tuning_;
 };
 
@@ -169,8 +173,7 @@ Records ShardCatalog::read(const ReadPlan& plan) const {
     return {from_index(source, options), std::bind_front(&IndexedShards::fetch, source)};
   }
   const Stepping stepping = stepping_for(plan);
-  const auto source =
-      std::make_shared<ShardsInTurns>(shared_from_this(), plan, stepping, is_mostly_unwanted(plan));
+  const auto source = std::make_shared<ShardsInTurns>(shared_from_this(), plan, stepping);
   Records records{from_files(shard_files(source, *this, plan.files), options)};
   if (stepping != Stepping::never) records.fetch = std::bind_front(&ShardsInTurns::fetch, source);
   return records;
@@ -184,15 +187,6 @@ Stepping ShardCatalog::stepping_for(const ReadPlan& plan) const {
                  compression_of(files_.front()) == Compression::none
              ? Stepping::to_read_in_parallel
              : Stepping::never;
-}
-
-// Fetching a record by itself takes about as long as reading 16K of its neighbours.
-bool ShardCatalog::is_mostly_unwanted(const ReadPlan& plan) const {
-  constexpr std::size_t worth_a_fetch = std::size_t{16} << 10U;
-  std::size_t bytes = 0;
-  for (const Record& sample : info_.samples) bytes += sample.bytes.size();
-  return plan.defer_large &&
-         bytes * (plan.share.worker_replicas - 1) > worth_a_fetch * info_.samples.size();
 }
 
 void ShardCatalog::take_samples(const std::stop_token& stop, std::size_t wanted) {
@@ -228,7 +222,7 @@ ShardIndex ShardCatalog::index_of(const DataFile& file, const std::stop_token& s
   std::atomic<std::uint64_t> passed_over = 0;
   const auto in = reader(file,
                          {.stepping = Stepping::to_index,
-                          .steps_over_small = true,
+
                           .share_limit = SIZE_MAX,
                           .limits = limits_,
                           .passed_over = &passed_over},

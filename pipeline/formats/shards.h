@@ -48,7 +48,7 @@ class ShardCatalog : public Catalog {
 
  private:
   Stepping stepping_for(const ReadPlan& plan) const;
-  bool is_mostly_unwanted(const ReadPlan& plan) const;
+
   ShardIndex index_of(const DataFile& file, const std::stop_token& stop) const;
 
   Limits limits_;

@@ -23,12 +23,8 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::size_t header_size = 12;
 constexpr std::size_t crc_size = 4;
-// From here on, a request of its own for a record takes less time than its bytes.
-constexpr std::size_t worth_a_request = std::size_t{1} << 20U;
 
-// Where reaching the next header takes this long, reading the whole file is quicker.
-constexpr std::chrono::microseconds slow_step(5000);
-// And where it takes this long, the file is not in the page cache.
+// Where reaching the next header takes this long, the file is not in the page cache.
 constexpr std::chrono::microseconds uncached_step(50);
 constexpr int too_slow = 8;
 
@@ -105,7 +101,7 @@ class TfRecordReader final : public Reader<Record> {
   void note_length(std::uint64_t length) noexcept {
     constexpr std::size_t page = 4096;
     tiny_in_a_row_ = length < page ? std::min(tiny_in_a_row_ + 1, 8) : 0;
-    small_ = tuning_.steps_over_small && in_->can_seek() && !file_->remote && slowness_ < too_slow
+    small_ = tuning_.steps_over_small() && in_->can_seek() && !file_->remote && slowness_ < too_slow
                  ? tiny_in_a_row_ == 8
                  : length < large_record;
   }

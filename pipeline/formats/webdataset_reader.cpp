@@ -220,7 +220,7 @@ class WebDatasetReader final : public Reader<Record> {
   bool steps_over(std::uint64_t size) const noexcept {
     if (tuning_.stepping == Stepping::to_index) return true;
     if (tuning_.stepping == Stepping::never || !in_->can_seek()) return false;
-    if (size < large_record) return tuning_.steps_over_small && !file_->remote;
+    if (size < large_record) return tuning_.steps_over_small() && !file_->remote;
     return size > tuning_.length_that_fits ||
            (tuning_.stepping == Stepping::to_save_reading && !file_->remote);
   }

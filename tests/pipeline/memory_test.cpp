@@ -69,8 +69,8 @@ class Hungry final : public Transform {
       detail::ScratchCharge charge;
       Pretended bytes;
     };
-    return [this, kept = std::make_shared<std::vector<Kept>>()](const Record& record, Row& row,
-                                                                Context&) {
+    return [this, kept = std::make_shared<std::vector<Kept>>()](const Record& record,
+                                                                stoker::Row& row, Context&) {
       while (kept->size() < 2) {
         kept->push_back({detail::ScratchCharge(step_), Pretended(*water_, step_)});
         std::this_thread::yield();

@@ -30,6 +30,8 @@ void BaselineRows::start(const jpeg_decompress_struct& jpeg, HuffmanScan& scan,
   const jpeg_component_info& chroma = jpeg.comp_info[components_ - 1];
   chroma_size_ = {static_cast<int>(chroma.downsampled_height),
                   static_cast<int>(chroma.downsampled_width)};
+  mcus_down_ = static_cast<int>(jpeg.MCU_rows_in_scan);
+  mcu_rows_at_once_ = components_ == 1 ? jpeg.max_v_samp_factor : 1;
   mcus_across_ = static_cast<int>(jpeg.MCUs_per_row);
 
   const int mcu_width = DCTSIZE * luma_blocks_.width;
@@ -79,11 +81,14 @@ int BaselineRows::other_chroma_row(int row) const noexcept {
   return std::clamp((row / 2) + (row % 2 == 0 ? -1 : 1), 0, chroma_size_.height - 1);
 }
 
-// It makes rows in pairs where chroma is doubled in height.
+// It makes rows in pairs where chroma is doubled in height, and reads a grey file's rows of blocks
+// in the groups that its sampling factor gives.
 unsigned BaselineRows::mcus_up_to(unsigned bottom) const noexcept {
   const int last = static_cast<int>(bottom) - 1;
   const int last_of_pair = last - (last % luma_blocks_.height) + luma_blocks_.height - 1;
-  return ((other_chroma_row(last_of_pair) / DCTSIZE) + 1) * mcus_across_;
+  const int last_mcu_row = other_chroma_row(last_of_pair) / DCTSIZE;
+  return std::min(((last_mcu_row / mcu_rows_at_once_) + 1) * mcu_rows_at_once_, mcus_down_) *
+         mcus_across_;
 }
 
 bool BaselineRows::transform(const Plane& plane) const {

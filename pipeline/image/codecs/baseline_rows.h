@@ -56,6 +56,8 @@ class BaselineRows {
   bool has_colour_ = false;
   Size luma_blocks_;
   Size chroma_size_;
+  int mcus_down_ = 0;
+  int mcu_rows_at_once_ = 1;
   int mcus_across_ = 0;
   int first_column_ = 0;
   int columns_ = 0;

@@ -106,7 +106,8 @@ class Convert : public ProgramTest {
   std::set<std::string> names_in(const std::string& folder) const {
     std::set<std::string> names;
     for (const auto& entry : fs::recursive_directory_iterator(dir / folder)) {
-      names.insert(entry.path().lexically_relative(dir / folder));
+      if (entry.path().extension() != ".stoker-index")  // index_test.cpp is about those.
+        names.insert(entry.path().lexically_relative(dir / folder));
     }
     return names;
   }

@@ -158,7 +158,7 @@ TEST_F(EntryPoints, OfAFileAreNotUsedOnceAByteOfItHasChanged) {
 }
 
 TEST_F(EntryPoints, TakeAbout2KForAPhotographAndStayWithinTheirLimit) {
-  const Picture photo = Processor({Resize{{375, 500}}})(data_file("wide.jpg"));
+  const Picture photo = noise({375, 500}, 3);
   notes->set_limit(6000);
   outcome(*ours, encode(photo, {}), {0});
   EXPECT_THAT(notes->bytes(), ::testing::AllOf(::testing::Gt(1500), ::testing::Lt(3000)));

@@ -94,7 +94,7 @@ TEST_F(RemoteRecords, ThatAreSteppedOverAreFetchedByTheirRange) {
     EXPECT_TRUE(records_of(listed(pattern).at(0), {detail::Stepping::to_save_reading}).payloads ==
                 payloads);
   }
-  EXPECT_THAT(ranges_of(server), ::testing::Contains("12-700015"));
+  EXPECT_THAT(ranges_of(server), ::testing::Contains("0-700015"));
 }
 
 TEST_F(RemoteRecords, OverTheLimitCostOneErrorEachAlsoAfterAResume) {
