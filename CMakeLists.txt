@@ -1,5 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
-project(stoker VERSION 0.1.0 DESCRIPTION "An input-pipeline and queue runtime" LANGUAGES C CXX)
+project(stoker VERSION 0.1.0 DESCRIPTION "An input-pipeline and queue runtime" LANGUAGES NONE)
+
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  message(FATAL_ERROR " Stoker needs a C++ compiler. On Debian or Ubuntu: sudo apt-get install g++")
+endif()
+enable_language(C CXX)
 
 set(STOKER_BUILD_TRAINER AUTO CACHE STRING "Build the trainer: ON, OFF, or AUTO if there is libtorch")
 set(STOKER_BUILD_MPI AUTO CACHE STRING "Let the trainer have several workers: ON, OFF, or AUTO")

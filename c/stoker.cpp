@@ -226,7 +226,18 @@ const char* stoker_batch_field(const stoker_batch* batch, size_t index) {
 int stoker_batch_tensor(const stoker_batch* batch, const char* field, DLManagedTensor** tensor) {
   return guarded([&] {
     DLManagedTensor*& result = cleared(tensor, "tensor");
-    result = stoker::c::managed_tensor(given(batch, "batch")->batch[given(field, "field")]);
+    result = stoker::c::managed_tensor<DLManagedTensor>(
+        given(batch, "batch")->batch[given(field, "field")]);
+    return STOKER_OK;
+  });
+}
+
+int stoker_batch_tensor_versioned(const stoker_batch* batch, const char* field,
+                                  DLManagedTensorVersioned** tensor) {
+  return guarded([&] {
+    DLManagedTensorVersioned*& result = cleared(tensor, "tensor");
+    result = stoker::c::managed_tensor<DLManagedTensorVersioned>(
+        given(batch, "batch")->batch[given(field, "field")]);
     return STOKER_OK;
   });
 }

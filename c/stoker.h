@@ -75,6 +75,12 @@ const char* stoker_batch_field(const stoker_batch* batch, size_t index);
  * without the batch, until you or the framework that you hand it to calls its `deleter`. */
 int stoker_batch_tensor(const stoker_batch* batch, const char* field, DLManagedTensor** tensor);
 
+/* The same as a tensor of DLPack 1.0, with no flag set. To look into it takes a dlpack.h that has
+ * the structure. */
+struct DLManagedTensorVersioned;
+int stoker_batch_tensor_versioned(const stoker_batch* batch, const char* field,
+                                  struct DLManagedTensorVersioned** tensor);
+
 void stoker_batch_release(stoker_batch* batch);
 
 void stoker_text_free(char* text);

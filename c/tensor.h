@@ -1,9 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "stoker/dlpack.h"
 #include "stoker/pipeline/core/array.h"
+
+#ifndef DLPACK_MAJOR_VERSION
+// Debian 12's header is older than this structure, whose layout DLPack 1 has fixed.
+struct DLManagedTensorVersioned {
+  struct {
+    std::uint32_t major;
+    std::uint32_t minor;
+  } version;
+  void* manager_ctx;
+  void (*deleter)(DLManagedTensorVersioned* self);
+  std::uint64_t flags;
+  DLTensor dl_tensor;
+};
+#endif
 
 namespace stoker::c {
 
@@ -20,7 +35,8 @@ inline DLDataType dlpack_type(DType dtype) {
 }
 
 /// A tensor that keeps the array alive until its deleter is called.
-inline DLManagedTensor* managed_tensor(const Array& array) {
+template <class Managed>
+Managed* managed_tensor(const Array& array) {
   Shape strides(array.shape().size(), 1);
   for (std::size_t axis = strides.size(); axis-- > 1;) {
     strides[axis - 1] = strides[axis] * array.shape()[axis];
@@ -29,17 +45,19 @@ inline DLManagedTensor* managed_tensor(const Array& array) {
     Buffer buffer;
     Shape shape;
     Shape strides;
-    DLManagedTensor managed{
-        .dl_tensor = {.data = buffer.data(),
-                      .device = {.device_type = kDLCPU, .device_id = 0},
-                      .ndim = static_cast<int>(shape.size()),
-                      .shape = shape.data(),
-                      .strides = strides.data()},
-        .manager_ctx = this,
-        .deleter = [](DLManagedTensor* self) { delete static_cast<Owner*>(self->manager_ctx); }};
+    Managed managed{};
   };
-  DLManagedTensor& managed = (new Owner{array.buffer(), array.shape(), strides})->managed;
-  managed.dl_tensor.dtype = dlpack_type(array.dtype());
+  auto* owner = new Owner{array.buffer(), array.shape(), strides};
+  Managed& managed = owner->managed;
+  managed.dl_tensor = {.data = owner->buffer.data(),
+                       .device = {.device_type = kDLCPU, .device_id = 0},
+                       .ndim = static_cast<int>(owner->shape.size()),
+                       .dtype = dlpack_type(array.dtype()),
+                       .shape = owner->shape.data(),
+                       .strides = owner->strides.data()};
+  managed.manager_ctx = owner;
+  managed.deleter = [](Managed* self) { delete static_cast<Owner*>(self->manager_ctx); };
+  if constexpr (std::is_same_v<Managed, DLManagedTensorVersioned>) managed.version = {1, 0};
   return &managed;
 }
 

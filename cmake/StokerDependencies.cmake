@@ -37,11 +37,17 @@ foreach(name package IN ZIP_LISTS names packages)
     string(APPEND missing " ${package}")
   endif()
 endforeach()
+if(STOKER_BUILD_PYTHON)
+  find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+  if(NOT Python_Development.Module_FOUND)
+    string(APPEND missing " python3-dev")
+  endif()
+endif()
 if(missing)
+  # CMake does not wrap a line that begins with a space.
   message(FATAL_ERROR
-    "Stoker needs libraries that were not found. On Debian or Ubuntu:\n"
-    "  sudo apt-get install${missing}\n"
-    "environment.yml has their names on conda-forge.")
+    " Stoker needs packages that were not found. On Debian or Ubuntu: sudo apt-get install${missing}\n"
+    " environment.yml has their names on conda-forge.")
 endif()
 
 add_library(stoker_boost INTERFACE IMPORTED)

@@ -1,9 +1,10 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+             ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_DIR
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE
   binding/calls.cpp binding/chain.cpp binding/decoder.cpp binding/errors.cpp binding/gatherer.cpp
   binding/input.cpp binding/module.cpp binding/object.cpp binding/operator.cpp binding/passes.cpp
   binding/pinned.cpp binding/recipe.cpp binding/rows.cpp binding/running.cpp binding/value.cpp

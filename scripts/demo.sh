@@ -1,9 +1,14 @@
 #!/usr/bin/env bash
 # Trains two clones of LeNet from nothing, and evaluates the result.
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/configure.sh"
 
-"$root/scripts/build.sh"
-cd "$root"
+if [[ ! -x $root/build/stoker-trainer ]]; then
+  core_minutes=20
+  say "The first run installs a toolchain and compiles Stoker. On this machine's $(nproc) cores" \
+    "the compiling takes about $((core_minutes / $(nproc) + 1)) minutes."
+fi
+configure release
+cmake --build --preset release --target stoker stoker-trainer
 
 if ! data=$(scripts/fashion_mnist.sh); then
   say "Fashion-MNIST cannot be had here, so the demo uses generated images of ten shapes instead."

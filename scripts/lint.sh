@@ -14,7 +14,7 @@ fi
 export PATH=$root/.env/lint/bin:$PATH
 cd "$root"
 
-cpp=() sources=() python=() typed=() shell=()
+cpp=() sources=() python=() typed=() shell=() workflows=()
 for file in "${files[@]}"; do
   [[ -f $file ]] || continue
   case $file in
@@ -22,6 +22,7 @@ for file in "${files[@]}"; do
     *.cpp) cpp+=("$file") sources+=("$file") ;;
     tests/*.py) python+=("$file") ;;
     *.py | *.pyi) python+=("$file") typed+=("$file") ;;
+    .github/workflows/*) workflows+=("$file") ;;
     *.sh | run | .ci/run | kit/check) shell+=("$file") ;;
   esac
 done
@@ -40,6 +41,7 @@ if ((${#cpp[@]} > 0)); then
   check includes "${cpp[@]}"
 fi
 if ((${#shell[@]} > 0)); then check shellcheck "${shell[@]}"; fi
+if ((${#workflows[@]} > 0)); then check actionlint "${workflows[@]}"; fi
 if ((${#python[@]} > 0)); then
   check ruff check --quiet "${python[@]}"
   check ruff format --quiet --diff "${python[@]}"

@@ -7,6 +7,7 @@ dependencies:
   - ruff=0.16
   - mypy=2.3
   - shellcheck
+  - actionlint
   # What the binding and the Python package are checked against.
   - nanobind=2
   - numpy

@@ -28,4 +28,10 @@ ctest=(ctest --preset "$preset" --parallel "$(nproc)" "$@")
 if [[ $preset != release ]] && setarch --addr-no-randomize true 2>/dev/null; then
   ctest=(setarch --addr-no-randomize "${ctest[@]}")
 fi
-"${ctest[@]}"
+results=$(mktemp --directory)
+trap 'rm -rf "$results"' EXIT
+status=0
+GTEST_OUTPUT=xml:$results/ "${ctest[@]}" || status=$?
+skipped=$(find "$results" -type f -exec cat {} + | grep --count '<skipped message=.*no corpus') || true
+say "$skipped tests were skipped for want of the corpus, which STOKER_CORPUS names."
+exit "$status"

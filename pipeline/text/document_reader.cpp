@@ -17,9 +17,9 @@ namespace {
 using Names = std::initializer_list<std::string_view>;
 
 // Each list is in the order of preference.
-constexpr Names id_names = {"input_ids", "tokens", "token_ids", "ids", "completion_ids"};
-constexpr Names text_names = {"text", "txt", "content", "document", "completion"};
-constexpr Names loss_mask_names = {"completion_mask", "assistant_masks", "loss_mask"};
+const Names id_names = {"input_ids", "tokens", "token_ids", "ids", "completion_ids"};
+const Names text_names = {"text", "txt", "content", "document", "completion"};
+const Names loss_mask_names = {"completion_mask", "assistant_masks", "loss_mask"};
 
 bool holds_text(const Field& field) {
   return field.dtype == DType::string && field.shape.size() == 1 && field.role != FieldRole::image;

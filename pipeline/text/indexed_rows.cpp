@@ -17,6 +17,11 @@
 namespace stoker::text::detail {
 namespace {
 
+// In Debian 12's Boost, a small vector's iterators do not say that they are contiguous.
+auto span_of(auto& items) {
+  return std::span(items.data(), items.size());
+}
+
 // Positions count the tokens of all the files, with the end tokens that are added.
 class RowCuts {
  public:
@@ -55,11 +60,10 @@ class RowCuts {
       data_->has_documents() ? add_documents(range, index, draft, stop)
                              : add_stream(range, index, draft, stop);
     }
-    const PackedRow packed(draft.segments, options_, pool_.get());
+    const PackedRow packed(span_of(draft.segments), options_, pool_.get());
     std::span<Token> rest = packed.tokens();
     for (const Segment& segment : draft.segments) {
-      widen(data_->dtype(),
-            std::span(draft.stored).subspan(segment.offset, segment.stored * width_),
+      widen(data_->dtype(), span_of(draft.stored).subspan(segment.offset, segment.stored * width_),
             rest.first(segment.stored));
       if (segment.stored < segment.tokens()) rest[segment.stored] = eos_.value_or(0);
       rest = rest.subspan(segment.tokens());
@@ -88,7 +92,7 @@ class RowCuts {
     const std::size_t before = draft.stored.size();
     draft.stored.resize(before + (range.end - range.begin) * width_,
                         boost::container::default_init);
-    const std::span<std::byte> added = std::span(draft.stored).subspan(before);
+    const std::span<std::byte> added = span_of(draft.stored).subspan(before);
     index.read(range.file, data_->token_files()[range.file].byte_of(range.begin), added, stop);
     return added;
   }
@@ -102,7 +106,7 @@ class RowCuts {
     const Range wider{range.file, range.begin - lead, std::min(range.end + 1, all)};
     boost::container::small_vector<Token, 4100> around(wider.end - wider.begin,
                                                        boost::container::default_init);
-    widen(data_->dtype(), read_stored(wider, index, draft, stop), around);
+    widen(data_->dtype(), read_stored(wider, index, draft, stop), span_of(around));
     const auto end = around.begin() + static_cast<std::ptrdiff_t>(lead + range.end - range.begin);
     for (auto at = around.begin() + static_cast<std::ptrdiff_t>(lead); at != end;) {
       const auto last = eos_ ? std::find(at, end - 1, *eos_) : end - 1;

@@ -59,7 +59,7 @@ Decoder::Decoder(image::Recipe recipe, int channels, nb::handle pixels)
     finish_first_use();
     // Each worker process fills a copy of its own, so this is a small part of a pipeline's share.
     notes_ = std::make_shared<detail::DecodingNotes>();
-    notes_->set_limit(default_memory_budget() / 16);
+    notes_->set_limit(detail::default_memory_budget() / 16);
     return;
   }
   const auto array = nb::cast<nb::ndarray<const std::uint8_t, nb::ndim<4>>>(pixels, false);

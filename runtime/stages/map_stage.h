@@ -188,15 +188,15 @@ class MapStage final : public Producer<Out> {
   static constexpr bool has_scratch = requires(const Body& body) { body.most_jobs(); };
 
   std::size_t inputs_that_fit(Work& work) const {
-    std::size_t count = 0;
+    std::size_t fitting = 0;
     for (const Slice<In>& slice : work.result->inputs.parts) {
       for (Element<In>& element : slice.elements) {
         if (element.value() != nullptr) work.needed_bytes += body_.expected_bytes(*element.value());
-        if (work.needed_bytes > work.most_bytes) return count;
-        ++count;
+        if (work.needed_bytes > work.most_bytes) return fitting;
+        ++fitting;
       }
     }
-    return count;
+    return fitting;
   }
 
   // An element under way is an input first and its outputs later, so the larger counts.
@@ -225,8 +225,8 @@ class MapStage final : public Producer<Out> {
 
   Place add_result() {
     const std::size_t each = bytes_each();
-    const std::size_t count = std::clamp<std::size_t>(elements_that_fit(), 1, job_size(each));
-    const auto result = results_.insert(results_.end(), {input_->take(count), taken_});
+    const std::size_t wanted = std::clamp<std::size_t>(elements_that_fit(), 1, job_size(each));
+    const auto result = results_.insert(results_.end(), {input_->take(wanted), taken_});
     taken_ += result->inputs.size;
     under_way_ += result->inputs.size;
     reserve(*result, result->inputs.size * each);

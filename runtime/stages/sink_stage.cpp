@@ -22,11 +22,11 @@ SinkStage::SinkStage(QueueState& input, std::function<AnyElement()> take,
   input.wanted = input.on_demand ? 0 : 2;
 }
 
-// An element that is far beyond what the budget has left is made only once the consumer asks for
-// it, and has perhaps let go of the last.
+// An element that is far beyond what the budget has left, once the windows are full, is made only
+// once the consumer asks for it, and has perhaps let go of the last.
 void SinkStage::note_spare(const Spare& spare) {
   constexpr std::size_t tolerance = std::size_t{16} << 20U;
-  largest_prefetched_ = spare.for_queues + tolerance;
+  largest_prefetched_ = std::min(largest_prefetched_, spare.for_queues + tolerance);
 }
 
 void SinkStage::attach(Graph& graph) {

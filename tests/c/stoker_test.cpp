@@ -106,6 +106,25 @@ TEST_F(CInterface, ATensorDescribesItsMemoryAndOutlivesThePipeline) {
   const std::jthread elsewhere([managed] { managed->deleter(managed); });
 }
 
+#ifdef DLPACK_MAJOR_VERSION
+TEST_F(CInterface, AVersionedTensorIsTheSameMemoryAndOutlivesItsBatch) {
+  stoker_batch* batch = nullptr;
+  ASSERT_EQ(stoker_pipeline_next(create().get(), -1, &batch), STOKER_OK);
+  DLManagedTensor* plain = nullptr;
+  DLManagedTensorVersioned* versioned = nullptr;
+  ASSERT_EQ(stoker_batch_tensor(batch, "label", &plain), STOKER_OK);
+  ASSERT_EQ(stoker_batch_tensor_versioned(batch, "label", &versioned), STOKER_OK);
+  stoker_batch_release(batch);
+  EXPECT_EQ(versioned->dl_tensor.data, plain->dl_tensor.data);
+  plain->deleter(plain);
+  EXPECT_EQ(versioned->version.major, 1);
+  EXPECT_EQ(versioned->flags, 0);
+  EXPECT_EQ(versioned->dl_tensor.shape[0], 4);
+  EXPECT_EQ(static_cast<const std::int64_t*>(versioned->dl_tensor.data)[3], 3);
+  versioned->deleter(versioned);
+}
+#endif
+
 TEST_F(CInterface, NamesEachTypeAsDlpackDoes) {
   const auto type_of = [&](const char* flag, const char* field) {
     DLManagedTensor* tensor = next_field(create({flag}), field);

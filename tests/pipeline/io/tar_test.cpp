@@ -73,7 +73,7 @@ TEST(Tar, ACutAnywhereIsReported) {
 }
 
 TEST(Tar, EveryDialectOfTheCorpusReadsAlikeAsAStreamAndReportsACut) {
-  if (!fs::exists(corpus())) GTEST_SKIP();
+  if (!fs::exists(corpus())) GTEST_SKIP() << "no corpus";
   for (const auto& entry : fs::directory_iterator(corpus() / "tar/dialects")) {
     SCOPED_TRACE(entry.path());
     const std::string tar = read_file(entry.path());
