@@ -51,4 +51,4 @@ for target in "${targets[@]}"; do
   fi
 done
 
-((${#failed[@]} == 0)) || die "Findings from: ${failed[*]}. docs/fuzzing.md says how to keep them."
+((${#failed[@]} == 0)) || die "Findings from: ${failed[*]}. CONTRIBUTING.md says how to keep them."

@@ -5,7 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "stoker/runtime/error.h"
 #include "stoker/runtime/messages/units.h"
 
 namespace stoker::detail {
@@ -14,9 +13,10 @@ bool ScratchBudget::take(std::size_t bytes, std::size_t own, bool has_overdraft,
                          const std::stop_token& stop) {
   // A user's transform may hold a lock of its own here, which the overdrawing job waits for.
   constexpr std::chrono::seconds patience(20);
-  if (own + bytes > most_for_one_) {
+  // This must not depend on what the other stages hold at the moment.
+  if (own + bytes > free_bytes + (memory_budget_ / 8 * 7) + tolerance) {
     // The later steps of a picture take at most twice as much again.
-    throw ConfigError(fmt::format(
+    throw ScratchRefused(fmt::format(
         "decoding one record takes {} or more, which does not fit in memory_budget={}. Raise "
         "memory_budget to {}, or shrink the pictures with stoker convert --image_size.",
         format_bytes(own + bytes), format_bytes(memory_budget_),
@@ -54,7 +54,6 @@ void ScratchBudget::note_spare(const Spare& spare) noexcept {
   const std::size_t counted = std::max<std::size_t>(used_, free_bytes) - free_bytes;
   limit_.store(free_bytes + std::min(counted + spare.unused, available / 2),
                std::memory_order_relaxed);
-  most_for_one_.store(free_bytes + available + tolerance, std::memory_order_relaxed);
 }
 
 // Room is kept for the largest record that has overdrawn to come again.

@@ -7,9 +7,16 @@
 #include <mutex>
 #include <stop_token>
 
+#include "stoker/runtime/error.h"
 #include "stoker/runtime/scheduler/stage.h"
 
 namespace stoker::detail {
+
+/// One job's scratch memory would be more than the whole budget.
+class ScratchRefused : public ConfigError {
+ public:
+  using ConfigError::ConfigError;
+};
 
 /// The scratch memory of all the jobs of one stage, as a part of the memory budget.
 ///
@@ -21,7 +28,7 @@ class ScratchBudget {
   explicit ScratchBudget(std::size_t memory_budget) noexcept : memory_budget_(memory_budget) {}
 
   /// Takes `bytes` for a job that has `own` already. Returns true if the job now has the overdraft,
-  /// and must call `end_overdraft`. Throws Cancelled, or ConfigError if no wait would make room.
+  /// and must call `end_overdraft`. Throws Cancelled, or ScratchRefused.
   bool take(std::size_t bytes, std::size_t own, bool has_overdraft, const std::stop_token& stop);
   void give_back(std::size_t bytes) noexcept { used_ -= bytes; }
   void end_overdraft() noexcept;
@@ -44,7 +51,6 @@ class ScratchBudget {
   std::size_t memory_budget_;
   std::atomic<std::size_t> used_ = 0;
   std::atomic<std::size_t> limit_ = free_bytes;
-  std::atomic<std::size_t> most_for_one_ = SIZE_MAX;
   std::atomic<std::size_t> largest_overdraft_ = 0;
   std::atomic<std::size_t> usual_ = 2 * megabyte;
 

@@ -74,11 +74,14 @@ class BatchAssembler {
     void write(BatchBuilder& builder, std::size_t index, const Record& record,
                const Identity& identity) {
       new (builder.origins() + index) RowOrigin{identity, record.offset};
-      Context context(identity, owner_->key_, *stop_);
       BatchRow memory(owner_->collator_->fields(), builder, index);
       Row row(memory);
-      at_record(*owner_->decoding_.catalog, identity, record.offset,
-                [&] { writer_.next()(record, row, context); });
+      at_record(*owner_->decoding_.catalog, identity, record.offset, [&] {
+        writer_.write([&](const RowWriter& writer) {
+          Context context(identity, owner_->key_, *stop_);
+          writer(record, row, context);
+        });
+      });
     }
 
    private:

@@ -61,9 +61,12 @@ class PackSamples {
 
   void operator()(const Record& record, detail::Chunk<Record>& out, Context& stage) const {
     Packers::Loan packer(*packers_, stage.stop_token());
-    Context context(stage.identity(), key_, stage.stop_token());
-    std::optional<Buffer> packed = detail::at_record(
-        *catalog_, stage.identity(), record.offset, [&] { return packer.next()(record, context); });
+    const auto pack = [&](const OperationChain::Packer& writer) {
+      Context context(stage.identity(), key_, stage.stop_token());
+      return writer(record, context);
+    };
+    std::optional<Buffer> packed = detail::at_record(*catalog_, stage.identity(), record.offset,
+                                                     [&] { return packer.write(pack); });
     if (packed) out.add(stage.identity(), {.bytes = std::move(*packed), .offset = record.offset});
   }
 

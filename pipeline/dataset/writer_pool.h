@@ -39,7 +39,22 @@ class WriterPool {
       if ((*slot_).workspace->has_overdraft() || pool_->scratch_->is_exceeded()) drop_writer();
     }
 
-    /// The writer for the next record.
+    /// Calls `use` with a writer, for one record. What earlier records have left in the writer must
+    /// not decide whether this one fits, so it may call it again with a new one.
+    template <class Use>
+    auto write(const Use& use) {
+      Writer& writer = next();
+      const bool is_new = (*slot_).workspace->bytes() == 0;
+      try {
+        return use(writer);
+      } catch (const ScratchRefused&) {
+        if (is_new) throw;
+      }
+      drop_writer();
+      return use(next());
+    }
+
+   private:
     Writer& next() {
       Slot& slot = *slot_;
       if (slot.workspace->has_overdraft()) [[unlikely]] {
@@ -51,7 +66,6 @@ class WriterPool {
       return slot.writer;
     }
 
-   private:
     void drop_writer() noexcept {
       (*slot_).writer = nullptr;
       (*slot_).workspace->end_overdraft();

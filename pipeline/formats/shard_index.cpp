@@ -89,8 +89,8 @@ std::string StoredIndex::serialize() const {
 
 void throw_moved_record(const DataFile& file, std::uint64_t offset) {
   throw Error(fmt::format(
-      "{} has changed since its records were listed: another one is at byte {}. If it has been "
-      "rewritten with its old size and time, touch it. Then start again.",
+      "{} has changed or been damaged since its records were listed: the one at byte {} is not "
+      "there. Fetch the file again, or touch it to have them listed again.",
       file.path, offset));
 }
 

@@ -57,6 +57,7 @@ struct StoredIndex {
 };
 
 /// Throws Error for a record that is not where its file's index, or an earlier read, has found it.
+/// It cannot be skipped: a worker that lists the file now would number the later records otherwise.
 [[noreturn]] void throw_moved_record(const DataFile& file, std::uint64_t offset);
 
 /// The name of the hidden file in which `convert` leaves a shard's index, beside the shard.

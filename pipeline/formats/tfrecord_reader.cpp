@@ -28,7 +28,6 @@ constexpr std::size_t crc_size = 4;
 constexpr std::chrono::microseconds uncached_step(50);
 constexpr int too_slow = 8;
 
-constexpr const char* corrupt_header = "the record's header is corrupt: its CRC does not match";
 constexpr const char* corrupt_payload = "the record is corrupt: its CRC does not match its bytes";
 
 // Whether the CRC in the four bytes after `data` is that of `data`.
@@ -109,7 +108,9 @@ class TfRecordReader final : public Reader<Record> {
   // Stepping over a record costs one more read, so slow storage is read straight through, if the
   // window has room for the bytes.
   bool steps_over(std::size_t length) const noexcept {
-    if (small_ || !in_->can_seek() || tuning_.stepping == Stepping::never) return false;
+    if (!in_->can_seek() || tuning_.stepping == Stepping::never) return false;
+    if (small_)
+      return tuning_.steps_over_small() && !file_->remote && length > tuning_.length_that_fits;
     if (length > tuning_.length_that_fits) return true;
     if (!file_->remote) return slowness_ < too_slow;
     return tuning_.stepping == Stepping::to_save_reading && length >= worth_a_request;
@@ -165,7 +166,7 @@ class TfRecordReader final : public Reader<Record> {
     if (!length) {
       const char* problem = in_->offset() == 0
                                 ? "this is no TFRecord file, or its first bytes are damaged"
-                                : corrupt_header;
+                                : "the record's header is corrupt: its CRC does not match";
       out.add_bad(located(out, problem), in_->offset() | in_damage);
       searching_ = true;
       return true;
@@ -283,9 +284,7 @@ void fetch_tfrecord(const DataFile& file, Record& record, BufferPool& pool,
   const std::size_t length = std::exchange(record.unfetched, 0);
   Buffer bytes = pool.acquire(header_size + length + crc_size);
   File(file, stop).read(record.offset, bytes.span());
-  const std::optional<std::uint64_t> stated = length_in(bytes.data());
-  if (!stated) throw DataError(corrupt_header);
-  if (*stated != length) throw_moved_record(file, record.offset);
+  if (length_in(bytes.data()) != length) throw_moved_record(file, record.offset);
   if (!crc_follows(bytes.data() + header_size, length)) throw DataError(corrupt_payload);
   record.bytes = std::move(bytes).slice(header_size, length);
 }

@@ -297,7 +297,12 @@ void fetch_webdataset_sample(const DataFile& file, Record& record, BufferPool& p
   in.fill(std::min<std::uint64_t>(length, std::uint64_t{4} << 20U));
   TarSample sample;
   for (TarReader tar(in); tar.end_of_member() < record.offset + length;) {
-    const std::optional<TarMember> member = tar.next();
+    std::optional<TarMember> member;
+    try {
+      member = tar.next();
+    } catch (const DataError&) {
+      throw_moved_record(file, record.offset);
+    }
     if (!member || tar.end_of_member() > record.offset + length)
       throw_moved_record(file, record.offset);
     if (std::optional<MemberName> name = name_of(*member)) {

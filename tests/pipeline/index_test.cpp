@@ -139,7 +139,38 @@ TEST_P(ShardIndexes, ConvertWritesTheIndexThatReadingWouldMake) {
   EXPECT_FALSE(store.find(file, detail::ShardStamp::of(file)).has_value());
 }
 
+// Without the index, the damage would count as one record, and the later ones have other numbers.
+TEST_P(ShardIndexes, DamageThatAnIndexDoesNotKnowOfIsNeverSkipped) {
+  const Conversion done = convert(
+      {.data = {write_shards(dir, {9}, "none", jpeg_example)}},
+      {.output = dir / "out", .output_format = GetParam() == "tar" ? "webdataset" : "tfrecord"});
+  const std::string written = done.splits[0].files[0];
+  const fs::file_time_type time = fs::last_write_time(written);
+  std::string bytes = read_file(written);
+  std::fill_n(bytes.begin() + 2000, (bytes.size() / 2) - 4000, 0);
+  write_file(written, bytes);
+  const auto shuffled = [&](fs::file_time_type modified) {
+    fs::last_write_time(written, modified);
+    let_files_settle();
+    return read_all(Dataset(open_data({&written, 1}, {.index_dir = "none"})).shuffle_globally());
+  };
+  EXPECT_THAT(message_of<Error>([&] { shuffled(time); }), ::testing::HasSubstr("touch it"));
+  EXPECT_THAT(shuffled(time + std::chrono::seconds(1)).problems,
+              ::testing::Not(::testing::IsEmpty()));
+}
+
 INSTANTIATE_TEST_SUITE_P(Formats, ShardIndexes, ::testing::Values("tfrecord", "tar"));
+
+TEST(ManyWorkers, SmallRecordsWaitWithoutTheirBytesInAWindowThatNeedsThat) {
+  const TempDir dir;
+  const auto small = [](std::int64_t label) { return raw_example(label, 50); };
+  EXPECT_EQ(
+      first_batch(write_shards(dir, {1000}, "none", small),
+                  {"--shuffle", "--common_queue_min=900", "--memory_budget=1M", "--batch_size=2",
+                   "--worker_replicas=32", "--index_dir=none", "--preprocessing_name=none"})
+          .size(),
+      2);
+}
 
 TEST(StoredIndex, Version1Opens) {
   const detail::StoredIndex stored =

@@ -1,5 +1,6 @@
 // What grows with the threads, or with the records' sizes, stays within the budget.
 
+#include <map>
 #include <mutex>
 #include <thread>
 
@@ -106,6 +107,28 @@ TEST(Memory, ARecordWhoseScratchCannotFitIsRefusedWithABudgetThatDoes) {
   EXPECT_THAT(message_of<ConfigError>([&] { decoded_rows(water, 100 * mebibyte, 64 * mebibyte); }),
               ::testing::HasSubstr("Raise memory_budget to 664M"));
   EXPECT_EQ(decoded_rows(water, 100 * mebibyte, 664 * mebibyte), 300);
+}
+
+/// A record's label says which of two buffers it needs, as a codec would.
+class TwoCodecs final : public Transform {
+ public:
+  Schema fields(const DataInfo& /*data*/) const override { return {{"x", DType::int64, {}}}; }
+  RowWriter writer(const DataInfo& /*data*/) const override {
+    return [kept = std::make_shared<std::map<std::int64_t, detail::ScratchCharge>>()](
+               const Record& record, stoker::Row& row, Context&) {
+      kept->try_emplace(record.label, static_cast<std::size_t>(record.label) * mebibyte);
+      row.field<std::int64_t>(0)[0] = record.label;
+    };
+  }
+};
+
+TEST(Memory, WhatEarlierRecordsLeftDoesNotCountAgainstALargeOne) {
+  const std::vector<Record> records{{.label = 15}, {.label = 100}};
+  EXPECT_EQ(
+      collect(from_records(from_values(records), {}).map(std::make_shared<TwoCodecs>()).batch(2),
+              {.threads = 1, .memory_budget = 64 * mebibyte})
+          .size(),
+      1);
 }
 
 struct FetchOfKnownSize {
