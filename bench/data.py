@@ -21,9 +21,9 @@ from settings import BENCH
 from trials import MissingError
 from workloads import (
     BOXES,
+    FILES,
     HUGE_MEMBERS,
     HUGE_PICTURES,
-    FILES,
     LARGE,
     LC0,
     MANY_CHUNKS,

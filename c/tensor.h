@@ -45,7 +45,7 @@ Managed* managed_tensor(const Array& array) {
     Buffer buffer;
     Shape shape;
     Shape strides;
-    Managed managed{};
+    Managed managed{.dl_tensor = {.device = {.device_type = kDLCPU}}};
   };
   auto* owner = new Owner{array.buffer(), array.shape(), strides};
   Managed& managed = owner->managed;

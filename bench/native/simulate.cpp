@@ -83,12 +83,13 @@ struct Fetch {
 struct Decode : detail::VectorAssembler<Bytes> {
   using Output = Bytes;
 
-  class Writer : public detail::VectorAssembler<Bytes>::Writer {
+  class Writer {
    public:
     explicit Writer(Seconds each) : each_(each) {}
     Writer(const Writer&) = delete;
     Writer& operator=(const Writer&) = delete;
     ~Writer() { sleep_for(rows_, each_); }
+    static void expect(const Bytes& /*record*/) {}
     void write(BatchBuilder& builder, std::size_t row, Bytes record, const Identity& identity) {
       builder[row].emplace(identity, Bytes(record));
       ++rows_;

@@ -176,9 +176,9 @@ class ImageFolderCatalog final : public Catalog {
 }  // namespace
 
 bool is_image_folder(const Catalog& data) {
-  constexpr auto formats =
+  constexpr auto of_files =
       std::to_array<std::string_view>({"image_folder", "coco", "yolo", "voc", "masks", "images"});
-  return data.info().holds_out_files && std::ranges::count(formats, data.info().format) > 0;
+  return data.info().holds_out_files && std::ranges::count(of_files, data.info().format) > 0;
 }
 
 bool has_image_name(const DataFile& file) {

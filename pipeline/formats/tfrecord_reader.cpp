@@ -285,8 +285,9 @@ void fetch_tfrecord(const DataFile& file, Record& record, BufferPool& pool,
   Buffer bytes = pool.acquire(header_size + length + crc_size);
   File(file, stop).read(record.offset, bytes.span());
   if (length_in(bytes.data()) != length) throw_moved_record(file, record.offset);
-  if (!crc_follows(bytes.data() + header_size, length)) throw DataError(corrupt_payload);
-  record.bytes = std::move(bytes).slice(header_size, length);
+  constexpr std::size_t payload_start = header_size;
+  if (!crc_follows(bytes.data() + payload_start, length)) throw DataError(corrupt_payload);
+  record.bytes = std::move(bytes).slice(payload_start, length);
 }
 
 }  // namespace stoker::detail

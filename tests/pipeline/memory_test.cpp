@@ -182,12 +182,13 @@ TEST(Memory, BucketsThatCannotFitAreRefusedWithABudgetThatDoes) {
 
 TEST(Memory, AWindowThatManyWorkersMakeTooLargeSaysWhatWouldHelp) {
   HighWater water;
-  const std::string message = refusal_of(megabytes(water)
-                                             .filter([](const Pretended&) { return true; })
-                                             .shuffle({.min_after_dequeue = 640})
-                                             .share({.worker_replicas = 64})
-                                             .batch(1)
-                                             .map([&](auto) { return Pretended(water, 0); }));
+  const std::string message =
+      refusal_of(megabytes(water)
+                     .filter([](const Pretended&) { return true; })
+                     .shuffle({.min_after_dequeue = 640})
+                     .share({.worker_replicas = 64})
+                     .batch(1)
+                     .map([&](const auto&) { return Pretended(water, 0); }));
   EXPECT_THAT(message, ::testing::ContainsRegex("Each of the 64 workers.*shard=files"));
 }
 

@@ -75,6 +75,7 @@ class Bits {
   unsigned count_ = 0;
 };
 
+// NOLINTBEGIN(readability-non-const-parameter): only a stride of 0 leaves the block alone.
 template <int Stride>
 [[gnu::always_inline]] inline bool decode_ac(Bits& bits, const HuffmanTable& table,
                                              JCOEF* block) noexcept {
@@ -106,6 +107,7 @@ template <int Stride>
   }
   return true;
 }
+// NOLINTEND(readability-non-const-parameter)
 
 const HuffmanTable* prepared(HuffmanTable& table, const JHUFF_TBL& from, bool with_pairs) {
   table.assign(std::span(from.bits).subspan<1>(), from.huffval, with_pairs);
