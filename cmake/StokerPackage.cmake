@@ -44,6 +44,14 @@ if(STOKER_BUNDLE)
     stoker_installed(licenses [[${CMAKE_INSTALL_DATADIR}/doc/stoker/licenses]])
     stoker_bundle([[$<TARGET_FILE:stoker_pipeline>]] \"\${lib}/stoker\" \"\${licenses}\" WARNING)")
 
+  # pyarrow's two libraries go along. Any other Arrow needs a hundred, and stays where it is.
+  if(TARGET stoker_arrow AND STOKER_PYARROW AND NOT SKBUILD)
+    list(JOIN STOKER_LIBRARY_RPATH : rpath)
+    install(CODE "
+      stoker_bundle([[$<TARGET_FILE:stoker_arrow>]] \"\${lib}/stoker\" \"\${licenses}\" WARNING)
+      file(RPATH_SET FILE \"\${lib}/libstoker_arrow.so\" NEW_RPATH [[${rpath}]])")
+  endif()
+
   # These now need nothing of where they were built. The trainer still looks for libtorch there.
   foreach(target stoker_runtime stoker_pipeline stoker_c stoker)
     if(NOT TARGET ${target})

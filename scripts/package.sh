@@ -7,7 +7,6 @@ tools=$root/.env/package/bin
 # The wheel is built from the source distribution, which shows that this is complete. Debian 12's
 # compiler and libraries need an older libstdc++ than conda-forge's, and a process can have only one.
 python_packages() {
-  "$root/scripts/conda_env.sh" package "$root/scripts/package.yml"
   source "$root/scripts/debian_packages.sh"
   apt_install "${library_packages[@]}"
   local drafts
@@ -29,15 +28,18 @@ python_packages() {
 # It leaves the trainer out, which only runs beside the libtorch that it was built with.
 cxx_archive() {
   source "$root/scripts/toolchain.sh"
+  PIP_ROOT_USER_ACTION=ignore use_pyarrow "$tools/python"
   local folder=$root/build-archive
   cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
-    -DSTOKER_BUILD_TESTS=OFF -DSTOKER_BUILD_TRAINER=OFF -DSTOKER_BUILD_C=ON -DSTOKER_BUILD_ARROW=ON
+    -DSTOKER_BUILD_TESTS=OFF -DSTOKER_BUILD_TRAINER=OFF -DSTOKER_BUILD_C=ON -DSTOKER_BUILD_ARROW=ON \
+    "-DSTOKER_PYARROW=$STOKER_PYARROW"
   cmake --build "$folder" --target package
   mv "$folder"/stoker-*.tar.gz "$dist"
 }
 
 (($# > 0)) || set -- python c++
 mkdir -p "$dist"
+"$root/scripts/conda_env.sh" package "$root/scripts/package.yml"
 for package in "$@"; do
   case $package in
     python) (python_packages) ;;
