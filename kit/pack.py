@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 from PIL import Image
@@ -63,6 +64,14 @@ def revision() -> str | None:
     return subprocess.run(words, capture_output=True, text=True).stdout.strip() or None
 
 
+def copy_without_arrow(wheel: Path, copy: Path) -> None:
+    """Arrow alone would fill the kit, which reads no table."""
+    with zipfile.ZipFile(wheel) as whole, zipfile.ZipFile(copy, "w") as smaller:
+        for member in whole.infolist():
+            if not re.match(r"stoker/lib/lib(arrow|parquet|stoker_arrow)", member.filename):
+                smaller.writestr(member, whole.read(member))
+
+
 def pack(args: argparse.Namespace, folder: Path) -> None:
     python = python_version(args.wheels)
     staging.add_sources(folder)
@@ -70,7 +79,7 @@ def pack(args: argparse.Namespace, folder: Path) -> None:
     add_photographs(folder / "photographs", args.photos, args.credits)
     (folder / "wheels").mkdir()
     for wheel in args.wheels:
-        shutil.copy(wheel, folder / "wheels")
+        copy_without_arrow(wheel, folder / "wheels" / wheel.name)
     manifest = {
         "revision": revision(),
         "optimised": staging.cache_entry(args.build, "CMAKE_BUILD_TYPE").startswith("Rel"),

@@ -141,6 +141,29 @@ def test_an_iterable_dataset_resumes_though_the_loop_draws_from_its_generator():
     assert sorted(torch.cat(before + rest).tolist()) == list(range(20))
 
 
+class Unseeded(data.IterableDataset):
+    def __init__(self, shuffles):
+        self.shuffles = shuffles
+
+    def __iter__(self):
+        entropy = random.SystemRandom()
+        order = entropy.sample(range(1000), 1000) if self.shuffles else range(1000)
+        return ({"id": index, "noise": entropy.random()} for index in order)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_iterable_dataset_that_comes_in_another_order_is_not_resumed(workers):
+    def first_after_resuming(shuffles):
+        loader, resumed = (DataLoader(Unseeded(shuffles), 8, num_workers=workers) for _ in range(2))
+        batches = iter(loader)
+        list(itertools.islice(batches, 3))
+        return next(iter(resumed_from(loader.state_dict(), resumed)))
+
+    assert first_after_resuming(shuffles=False)["id"].tolist() == list(range(24, 32))
+    with pytest.raises(stoker.StateMismatch, match="does not begin as it did"):
+        first_after_resuming(shuffles=True)
+
+
 def test_a_state_suits_another_number_of_workers_and_can_be_saved_again():
     seen, saves = run_and_save(LOADERS["shuffle"](num_workers=2))
     second = resumed_from(saves[6][2], LOADERS["shuffle"](num_workers=1))

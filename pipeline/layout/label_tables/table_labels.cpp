@@ -68,6 +68,24 @@ bool separates_labels(const std::set<std::string_view>& cells, const std::string
          (cells.size() > uses.size() || std::ranges::any_of(lists, stands_alone));
 }
 
+// Taken for an ordinary column, it would let the rows that are held out be trained on.
+void check_names_no_splits(const LoadedTable& table, std::size_t column) {
+  bool has_training = false;
+  std::string unknown;
+  for (std::size_t row = 0; row < table.size(); ++row) {
+    const std::string cell = table.text(row, column);
+    has_training |= is_split_name(cell) && split_of_folder(cell).role == SplitRole::train;
+    if (!is_split_name(cell)) unknown = cell;
+  }
+  if (!has_training) return;
+  throw ConfigError(fmt::format(
+      "the column '{}' of the table of labels names the training split, but also '{:.60}', which "
+      "is "
+      "no split that Stoker knows. Write train, validation or test in each row, or rename the "
+      "column if all are for training.",
+      table.columns()[column].name, unknown));
+}
+
 }  // namespace
 
 LabelColumns::LabelColumns(const LoadedTable& table, std::size_t names,
@@ -81,6 +99,7 @@ LabelColumns::LabelColumns(const LoadedTable& table, std::size_t names,
     if (may_split && has_only(i, is_split_name)) {
       split_ = i;
     } else if (i != names) {
+      if (may_split && columns[i].name != label_field) check_names_no_splits(table, i);
       others.push_back(i);
     }
   }

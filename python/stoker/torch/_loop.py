@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from stoker._errors import Error, StateMismatch
+from stoker.torch._first_batch import checked_mark
 from stoker.torch._makers import InProcess, InWorkers, Order
 from stoker.torch._samples import Task
 
@@ -30,6 +31,8 @@ class Progress:
     """So are these later ones, which `in_order=False` has let through."""
     last: Any = None
     """The indices of the last of `batches`."""
+    first: int | None = None
+    """The mark of an IterableDataset's first batch."""
     handed: int = 0
     most_peeked: int = 1
     until: float = math.inf
@@ -231,6 +234,7 @@ class Iterated(Made):
         tasks = itertools.takewhile(lambda _: not maker.is_exhausted, itertools.repeat(None))
         super().__init__(maker, (Order(0, ask()) for _ in tasks), progress)
         self._to_skip = progress.batches
+        self._has_begun = False
         self._length = length
 
     def __next__(self) -> Any:
@@ -241,6 +245,9 @@ class Iterated(Made):
             except StopIteration:
                 continue
             self._is_torn = False
+            if not self._has_begun:
+                self._progress.first = checked_mark(batch, self._progress.first)
+                self._has_begun = True
             if self._to_skip == 0:
                 self._progress.note(self._progress.batches, None)
                 self._check_length()
@@ -259,9 +266,13 @@ class Iterated(Made):
 
 def counted(batches: Iterator[Any], progress: Progress) -> Iterator[Any]:
     """The batches that an IterableDataset in this process is still to deliver."""
-    collections.deque(itertools.islice(batches, progress.batches), maxlen=0)
+    for number, batch in enumerate(itertools.islice(batches, progress.batches)):
+        if number == 0:
+            progress.first = checked_mark(batch, progress.first)
 
     def note(batch: Any) -> Any:
+        if progress.batches == 0:
+            progress.first = checked_mark(batch, None)
         progress.note(progress.batches, None)
         return batch
 

@@ -62,6 +62,12 @@ TEST_F(LabelTable, ColumnCanNameTheSplits) {
   EXPECT_THAT(files("", {"--nois_training"}), ElementsAre("images/1.jpg"));
 }
 
+TEST_F(LabelTable, RowsOfAnUnknownSplitAreNotTrainedOn) {
+  images("", {"images"}, 3);
+  saved("path,label,split\n0.jpg,a,train\n1.jpg,b,kept back\n2.jpg,b,train\n");
+  EXPECT_THAT(refusal(""), HasSubstr("also 'kept back'"));
+}
+
 TEST_F(LabelTable, TableWithNoHeaderLosesNoImage) {
   images("", {"images"}, 3);
   saved("0.jpg,cat\n1.jpg,dog\n2.jpg,cat\n");
