@@ -21,6 +21,8 @@ endforeach()
 file(INSTALL "${program}" DESTINATION "${CMAKE_INSTALL_PREFIX}/bin" USE_SOURCE_PERMISSIONS MESSAGE_NEVER)
 file(RPATH_SET FILE "${kit}/bin/stoker"
      NEW_RPATH "$ORIGIN/../lib:$ORIGIN/../lib/stoker:$ORIGIN/../lib/stoker/cxx")
+file(GLOB ours "${kit}/lib/libstoker_*.so" "${kit}/bin/stoker")
+execute_process(COMMAND "${strip}" --strip-unneeded ${ours} COMMAND_ERROR_IS_FATAL ANY)
 
 foreach(library IN LISTS test_libraries)
   cmake_path(GET library FILENAME name)

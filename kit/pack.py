@@ -43,7 +43,8 @@ def add_photographs(folder: Path, source: Path, credits_file: Path | None) -> No
         with Image.open(path) as file:
             photograph = file.convert("RGB")
         photograph.thumbnail((PHOTO_SIDE, PHOTO_SIDE))
-        photograph.save(folder / f"{number:02}-{path.stem}.jpg", quality=92, subsampling="4:4:4")
+        copy = folder / f"{number:02}-{path.stem}.jpg"
+        photograph.save(copy, quality=92, subsampling="4:4:4", optimize=True)
     if credits_file:
         change = f"These copies were shrunk to {PHOTO_SIDE} pixels, compressed again and numbered."
         (folder / "CREDITS").write_text(f"{change}\n\n{credits_file.read_text()}")

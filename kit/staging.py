@@ -61,7 +61,7 @@ def write_archive(folder: Path, output: Path, max_bytes: int = MAX_BYTES) -> Non
 
     partial = output.with_name(f"{output.name}.partial")
     try:
-        with tarfile.open(partial, "w:gz", compresslevel=6) as archive:
+        with tarfile.open(partial, "w:gz", compresslevel=9) as archive:
             archive.add(folder, NAME, filter=anonymous)
         if (size := partial.stat().st_size) >= max_bytes:
             raise KitError(
