@@ -43,11 +43,13 @@ def find_tools() -> tuple[str, str, str]:
 
 def definitions(context: Context, jobs: int) -> dict[str, str]:
     _, ninja, cxx = find_tools()
+    # Conda's is a link, and the headers and the libraries that it needs are beside its target.
+    libtorch = Path(context.torch.folder, "lib", "libtorch_cpu.so").resolve()
     chosen = {
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_CXX_COMPILER": cxx,
         "CMAKE_MAKE_PROGRAM": ninja,
-        "CMAKE_PREFIX_PATH": context.torch.folder,
+        "CMAKE_PREFIX_PATH": str(libtorch.parents[1]),
         # Large units cost the least in all, and small ones keep many cores busy.
         "CMAKE_UNITY_BUILD_BATCH_SIZE": "16" if jobs < 8 else "4",
         "STOKER_KIT_RPATH_FIRST": str(environment.CXX_RUNTIME),
