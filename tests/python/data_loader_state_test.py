@@ -141,27 +141,33 @@ def test_an_iterable_dataset_resumes_though_the_loop_draws_from_its_generator():
     assert sorted(torch.cat(before + rest).tolist()) == list(range(20))
 
 
-class Unseeded(data.IterableDataset):
-    def __init__(self, shuffles):
-        self.shuffles = shuffles
+class Changing(data.IterableDataset):
+    def __init__(self, order):
+        self.order = order
 
     def __iter__(self):
         entropy = random.SystemRandom()
-        order = entropy.sample(range(1000), 1000) if self.shuffles else range(1000)
-        return ({"id": index, "noise": entropy.random()} for index in order)
+        return ({"id": index, "noise": entropy.random()} for index in self.order)
 
 
 @pytest.mark.parametrize("workers", [0, 1])
-def test_an_iterable_dataset_that_comes_in_another_order_is_not_resumed(workers):
-    def first_after_resuming(shuffles):
-        loader, resumed = (DataLoader(Unseeded(shuffles), 8, num_workers=workers) for _ in range(2))
-        batches = iter(loader)
-        list(itertools.islice(batches, 3))
-        return next(iter(resumed_from(loader.state_dict(), resumed)))
+@pytest.mark.parametrize(
+    "other",
+    [range(99, -1, -1), [*range(12), *range(13, 100)], range(16)],
+    ids=["first", "later", "ends"],
+)
+def test_an_iterable_dataset_that_gives_other_samples_is_not_resumed(workers, other):
+    loader = DataLoader(Changing(range(100)), 8, num_workers=workers)
+    batches = iter(loader)
+    list(itertools.islice(batches, 3))
 
-    assert first_after_resuming(shuffles=False)["id"].tolist() == list(range(24, 32))
-    with pytest.raises(stoker.StateMismatch, match="does not begin as it did"):
-        first_after_resuming(shuffles=True)
+    def resumed(order):
+        again = DataLoader(Changing(order), 8, num_workers=workers)
+        return iter(resumed_from(loader.state_dict(), again))
+
+    assert next(resumed(range(100)))["id"].tolist() == list(range(24, 32))
+    with pytest.raises(stoker.StateMismatch, match="has not given the samples"):
+        next(resumed(other))
 
 
 def test_a_state_suits_another_number_of_workers_and_can_be_saved_again():

@@ -98,8 +98,8 @@ class History:
             )
         last = None if loop.last is None or unused else mark_of(loop.last)
         done = {"batches": batches, "early": sorted(loop.early), "last": last}
-        if loop.first is not None and batches > 0:
-            done["first"] = loop.first
+        if (given := loop.replay.sum_without(unused)) is not None:
+            done["given"] = given
         if reading.last_batch is not None and reading.last_batch < math.inf:
             done["until"] = int(reading.last_batch)
         return loop.start | {"loop": loop.start["loop"] | done} | mark
@@ -166,7 +166,7 @@ class History:
                 progress.early = set(position["early"])
                 progress.until = position.get("until", math.inf)
                 loop.mark = position["last"] if state["rank"] == _rank() else None
-                progress.first = position.get("first") if state["rank"] == _rank() else None
+                progress.saved_sum = position.get("given") if state["rank"] == _rank() else None
             else:
                 loop.seed = self._new_seed(loop.samplers)
         generators = global_states({"torch", *(self._used or ())}) | self._borrowed

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from stoker._errors import Error, StateMismatch
-from stoker.torch._first_batch import checked_mark
 from stoker.torch._makers import InProcess, InWorkers, Order
+from stoker.torch._replay import Replay
 from stoker.torch._samples import Task
 
 _turns = itertools.count(1)
@@ -31,8 +31,10 @@ class Progress:
     """So are these later ones, which `in_order=False` has let through."""
     last: Any = None
     """The indices of the last of `batches`."""
-    first: int | None = None
-    """The mark of an IterableDataset's first batch."""
+    replay: Replay = field(default_factory=Replay)
+    """What an IterableDataset has given so far."""
+    saved_sum: int | None = None
+    """What `replay` came to in the saved run that this loop goes on from."""
     handed: int = 0
     most_peeked: int = 1
     until: float = math.inf
@@ -234,24 +236,28 @@ class Iterated(Made):
         tasks = itertools.takewhile(lambda _: not maker.is_exhausted, itertools.repeat(None))
         super().__init__(maker, (Order(0, ask()) for _ in tasks), progress)
         self._to_skip = progress.batches
-        self._has_begun = False
         self._length = length
 
     def __next__(self) -> Any:
         while True:
-            order = self._take()
+            try:
+                order = self._take()
+            except StopIteration:
+                if self._to_skip > 0:
+                    self._progress.replay.check(self._progress.saved_sum)
+                raise
             try:
                 batch = self._finish(order)
             except StopIteration:
                 continue
             self._is_torn = False
-            if not self._has_begun:
-                self._progress.first = checked_mark(batch, self._progress.first)
-                self._has_begun = True
+            self._progress.replay.add(batch)
             if self._to_skip == 0:
                 self._progress.note(self._progress.batches, None)
                 self._check_length()
                 return batch
+            if self._to_skip == 1:
+                self._progress.replay.check(self._progress.saved_sum)
             self._to_skip -= 1
 
     def _check_length(self) -> None:
@@ -266,13 +272,12 @@ class Iterated(Made):
 
 def counted(batches: Iterator[Any], progress: Progress) -> Iterator[Any]:
     """The batches that an IterableDataset in this process is still to deliver."""
-    for number, batch in enumerate(itertools.islice(batches, progress.batches)):
-        if number == 0:
-            progress.first = checked_mark(batch, progress.first)
+    for batch in itertools.islice(batches, progress.batches):
+        progress.replay.add(batch)
+    progress.replay.check(progress.saved_sum)
 
     def note(batch: Any) -> Any:
-        if progress.batches == 0:
-            progress.first = checked_mark(batch, None)
+        progress.replay.add(batch)
         progress.note(progress.batches, None)
         return batch
 
