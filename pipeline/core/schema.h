@@ -35,6 +35,8 @@ struct Field {
   std::string axes;
   /// Whether a record may lack it, because it has a default.
   bool is_optional = false;
+  /// Whether the data states no type for it, so that `dtype` is what its first values suggested.
+  bool is_inferred = false;
 };
 
 /// The fields of a sample, in order. No two have one name.

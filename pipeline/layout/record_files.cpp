@@ -12,6 +12,7 @@
 #include "stoker/pipeline/formats/labels.h"
 #include "stoker/pipeline/formats/partners.h"
 #include "stoker/pipeline/formats/side_files.h"
+#include "stoker/pipeline/io/text.h"
 #include "stoker/pipeline/layout/shard_series.h"
 
 namespace stoker::detail {
@@ -202,13 +203,11 @@ std::vector<DataFile> RecordFiles::choose_by_name(std::vector<DataFile> files,
 
   // Converters call any shards train-*, so a folder's name counts for more than one split's.
   const bool is_whole = whole && splits.size() < 2 && (splits.empty() || whole->has_others);
-  const bool only_training = splits.size() == 1 && splits[0].role == SplitRole::train;
   if (is_whole) {
     splits = {whole->split};
     follow_training(whole->train);
     std::ranges::fill(names, FileSplit{whole->split.role});
-  } else if (splits.empty() || (unnamed != names.end() && ((only_training && wanted.empty()) ||
-                                                           search_->reads_all_splits()))) {
+  } else if (splits.empty() || (unnamed != names.end() && search_->reads_all_splits())) {
     search_->choose_unsplit(place);
     if (!search_->is_plain()) check_series(files, globs, "");
     return files;
@@ -302,6 +301,19 @@ void RecordFiles::put_test_files_last() {
   search_->layout().last_test_files = tests.size();
 }
 
+// Taken for an ordinary column, it would let the rows that are held out be trained on.
+void RecordFiles::check_no_column_of_splits(const DataInfo& data) const {
+  if (!data.is_table || !search_->layout().splits.empty() || search_->reads_all_splits()) return;
+  for (const Field& column : data.fields) {
+    if (column.dtype != DType::string || lower_case(column.name) != "split") continue;
+    search_->refuse(fmt::format("the table has the column '{}', so its rows may be of several "
+                                "splits. To read one, save each in a file of its own, with train, "
+                                "validation or test in the name.",
+                                column.name),
+                    {{"all the rows together", "--split=all"}});
+  }
+}
+
 std::shared_ptr<const Catalog> RecordFiles::open() && {
   std::ranges::move(found_, std::back_inserter(named_));
   if (named_.empty()) return nullptr;
@@ -311,6 +323,7 @@ std::shared_ptr<const Catalog> RecordFiles::open() && {
   if (options.use == SplitUse::inspection && !is_arrays()) put_test_files_last();
   options.split.clear();
   std::shared_ptr<const Catalog> data = format_->open(std::move(named_), options);
+  check_no_column_of_splits(data->info());
   assign_roles(CatalogAccess::info(*data), options.image_field, options.label_field);
   find_labels_of_field(*data, labels_, *search_);
   return with_class_names(std::move(data), labels_, *search_);

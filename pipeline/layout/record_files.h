@@ -47,6 +47,7 @@ class RecordFiles {
   void check_one_data_set(std::span<const DataFile> files, std::span<const FileSplit> names) const;
   void follow_training(Folder* train);
   void put_test_files_last();
+  void check_no_column_of_splits(const DataInfo& data) const;
 
   const Format* format_;
   Search* search_;

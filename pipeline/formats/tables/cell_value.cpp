@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 
 #include <fmt/format.h>
 
@@ -35,6 +36,14 @@ bool is_null_text(std::string_view text) {
       {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"});
   text = trim(text);
   return text.size() <= 4 && std::ranges::count(words, lower_case(text)) > 0;
+}
+
+bool is_code_text(std::string_view text) {
+  text = trim(text);
+  const bool has_zero_first = text.size() > 1 && text[0] == '0';
+  return (has_zero_first || text.size() > std::numeric_limits<std::int64_t>::digits10) &&
+         text.find_first_not_of("0123456789") == std::string_view::npos &&
+         (has_zero_first || !integer_in_text(text));
 }
 
 std::optional<std::int64_t> integer_in_text(std::string_view text) {
@@ -147,6 +156,8 @@ Value CellValue::read_text(const Cell& cell, const Field& wanted) {
     return Value::of_strings(text.empty() && wanted.is_optional ? cell.strings.first(0)
                                                                 : cell.strings);
   if (text.empty() || (!number_in<std::int64_t>(text) && is_null_text(text))) return {};
+  if (wanted.is_inferred && is_code_text(text))
+    throw_other_type(wanted, fmt::format("'{:.38}'", text), DType::string);
   integers_.clear();
   floats_.clear();
   const bool has_comma = cell.form == Cell::Form::text_with_decimal_comma;

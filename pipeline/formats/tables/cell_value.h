@@ -29,6 +29,8 @@ class CellValue {
 
 /// Whether a cell of a CSV file stands for a missing number, as "NA" and "null" do.
 bool is_null_text(std::string_view text);
+/// Whether it is a code such as 007 or a long key, which would lose something as a number.
+bool is_code_text(std::string_view text);
 /// What a cell of a CSV file is, without the spaces around it.
 std::optional<std::int64_t> integer_in_text(std::string_view text);
 std::optional<double> float_in_text(std::string_view text, bool has_decimal_comma);

@@ -208,10 +208,7 @@ class ColumnType {
     text = trim(text);
     has_text_ |= !text.empty();
     if (is_string_ || is_null_text(text)) return;
-    // A code such as 007 or a long key would lose something as a number.
-    const bool is_digits = text.find_first_not_of("0123456789") == std::string_view::npos;
-    const bool is_code =
-        is_digits && ((text.size() > 1 && text[0] == '0') || !integer_in_text(text));
+    const bool is_code = is_code_text(text);
     if (!is_code && integer_in_text(text)) {
       has_integers_ = true;
     } else if (!is_code && float_in_text(text, has_decimal_comma)) {
@@ -343,6 +340,7 @@ Schema csv_columns(std::string_view sample, const CsvLayout& layout) {
     const bool exists = types[i].has_text() || !layout.names[i].empty();
     Field& column =
         columns.emplace_back(exists ? csv_column_name(layout, i) : "", types[i].dtype(has_commas));
+    column.is_inferred = true;
     if (column.dtype != DType::string) continue;
     column.shape = {Field::varies};
     column.role = FieldRole::text;

@@ -65,6 +65,22 @@ TEST_F(Csv, ColumnNeverChangesItsTypeSilently) {
   EXPECT_THAT(values_of<double>(batches.next().value_or(Batch())["x"]), ElementsAre(1, 2, 3.5));
 }
 
+TEST_F(Csv, LaterCodeIsANumberOnlyOnRequest) {
+  const Strings flags{"--data=" + saved("zip\n7\n12\n", "a.csv"),
+                      "--data=" + saved("zip\n007\n", "b.csv"), "--interleave=1"};
+  EXPECT_THAT(failure_of(flags), AllOf(HasSubstr("'007'"), HasSubstr("zip:string")));
+  Stream<Batch> batches = start_flags(with(flags, {"--nois_training", "--features=zip:int64"}));
+  EXPECT_THAT(values_of<std::int64_t>(batches.next().value_or(Batch())["zip"]),
+              ElementsAre(7, 12, 7));
+}
+
+TEST_F(Csv, RowsOfSeveralSplitsAreReadTogetherOnlyOnRequest) {
+  const std::string table = saved("x,Split\n1,train\n2,test\n");
+  EXPECT_THAT(message_of<ConfigError>([&] { open_data(Strings{table}); }),
+              AllOf(HasSubstr("'Split'"), HasSubstr("--split=all")));
+  EXPECT_THAT(values_of<std::int64_t>(first_batch(table, {"--split=all"})["x"]), ElementsAre(1, 2));
+}
+
 TEST_F(Csv, QuotesInUnquotedTsvAreText) {
   const Batch batch =
       first_batch(saved("text\tlabel\n\"Yes\" he said\t1\n\"no\t0\nfine\t1\n", "a.tsv"));
