@@ -1,4 +1,4 @@
-"""The GPU kit: `pack` makes it, and `main` is its script `check`. docs/gpu.md describes both.
+"""The GPU kit: `pack` makes it, and `main` is its script `check`. README.md describes both.
 
 An unpacked kit has the checkout's layout, so the modules of bench/ work in it as they are.
 """

@@ -12,7 +12,7 @@ NAME = "gpu-kit"
 MAX_BYTES = 30_000_000
 # Whole folders, so that no list of sources has to follow the project's.
 FOLDERS = (
-    *("bench", "cli", "cmake", "docs", "examples", "kit"),
+    *("bench", "cli", "cmake", "examples", "kit"),
     *("pipeline", "runtime", "tests", "tools", "trainer"),
 )
 
