@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(stoker VERSION 0.1.0 DESCRIPTION "An input-pipeline and queue runtime" LANGUAGES NONE)
+project(stoker VERSION 0.2.0 DESCRIPTION "An input-pipeline and queue runtime" LANGUAGES NONE)
 
 include(CheckLanguage)
 check_language(CXX)

@@ -32,7 +32,7 @@ enum {
 typedef struct stoker_pipeline stoker_pipeline;
 typedef struct stoker_batch stoker_batch;
 
-/* "0.1.0" */
+/* "0.2.0" */
 const char* stoker_version(void);
 
 /* The message of the calling thread's last error, or "". It is valid until the thread's next one.
