@@ -32,6 +32,9 @@ struct Option {
   OptionType type;
   /// Whole sentences. What a user would type stands in `backticks`.
   std::string_view help;
+  /// Markdown that follows the help in docs/reference/options.md, and is shown nowhere else. Its
+  /// links are relative to that page.
+  std::string_view details;
   /// Completes "By default …", where the default is no fixed value.
   std::string_view by_default;
   /// An input that lacks one of these traits refuses the option.
