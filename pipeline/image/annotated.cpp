@@ -201,7 +201,7 @@ class Annotated final : public Transform {
           "no {0} was found beside the images, in the format {1}. {2}",
           name == "boxes" ? "box" : name, data.format,
           data.holds_out_files
-              ? "docs/annotations.md lists the layouts."
+              ? "docs/detect.md lists the layouts."
               : fmt::format("The records have {}. Name the field, as in --targets={}=FIELD.",
                             to_string(data.fields), name)));
     };

@@ -9,7 +9,8 @@
 
 namespace stoker::image {
 
-/// What comes with each image. docs/annotations.md describes the fields.
+/// What comes with each image. The option `targets` in docs/reference/options.md describes the
+/// fields.
 struct Targets {
   /// The stored `mask`, or else one that is painted from the objects' outlines.
   bool mask = false;
@@ -38,7 +39,10 @@ struct AnnotatedOptions {
 };
 
 /// Decodes images by a recipe, and moves their targets with them, by one draw for each sample. The
-/// fields are `image`, those of the targets, and `image_id`.
+/// fields are `image`, those of the targets, and `image_id`. A recipe alone does the same with the
+/// default options:
+///
+///     auto batches = read("coco/").shuffle().map(image::detection_train(512)).batch(16).start();
 std::shared_ptr<const Transform> annotated(Recipe recipe, AnnotatedOptions options = {});
 
 /// Decodes each image once, and gives `view_0`, `view_1` and so on, each by its own recipe and its

@@ -46,10 +46,52 @@ bool is_image(std::span<const std::byte> bytes) noexcept;
 
 /// Decodes images and applies a recipe to them, one at a time: `plan`, then `write`.
 ///
+///     Preprocessor preprocessor(imagenet_eval(224), /*channels=*/3);
+///     Random random{seed, index};
+///     const Size size = preprocessor.plan(jpeg_bytes, random);
+///     std::vector<float> pixels(3 * size.height * size.width);
+///     preprocessor.write(std::as_writable_bytes(std::span(pixels)));
+///
 /// It owns its decoders and scratch memory, and is used by one thread at a time. The output depends
 /// on the image, the recipe and the random numbers alone: not on the thread, the destination's
 /// address or earlier images. A bad image is a DataError without a location, from either step,
 /// after which the next image can be planned. Nothing is ever printed.
+///
+/// **Formats.** The format is told from the content, never from the name. The pixels are those of
+/// Pillow's `convert("RGB")`, except that Pillow clips 16-bit grey to white. Gamma and colour
+/// profiles are ignored.
+///
+/// - JPEG: baseline, progressive and arithmetic, in grey, YCbCr, RGB, CMYK and YCCK, with 8 bits.
+///   The DCT is the accurate one, and upsampling is smooth.
+/// - PNG: every colour type and depth, interlaced or not. 16 bits keep their high byte.
+/// - WebP: lossy and lossless. An animation gives its first frame, with black around it if it is
+///   smaller than the canvas.
+/// - GIF: the first frame, interlaced or not. A frame that is smaller than the screen is surrounded
+///   by its transparent colour, or else by its palette's first.
+/// - BMP: the headers of Windows and OS/2, with 1, 2, 4, 8, 16, 24 or 32 bits, colour masks, RLE4
+///   and RLE8, and either order of rows.
+/// - TIFF and BigTIFF: the first page, read by libtiff. It may be grey or RGB of 8 or 16 bits, in
+///   strips, tiles or planes, or bilevel, palette, CMYK or YCbCr. Floats, signed values and further
+///   bands are refused.
+/// - PPM, PGM and PBM: binary and plain. Values are scaled by the header's largest one.
+/// - Raw pixels: uint8 in HWC order, with 1, 3 or 4 channels. A record's `image/channels` must
+///   agree, and float32 is refused.
+///
+/// HEIC, AVIF, JPEG 2000, JPEG XL, PAM, OpenEXR, PSD, QOI, ICO, SVG and PDF are refused by name,
+/// and so are a web page and a Git LFS pointer. A JPEG of 12 bits, or one that gives its height
+/// only after its pixels, is refused as it is by Pillow and TensorFlow.
+///
+/// **Damage.**
+///
+/// - A file that is cut short is an error, whatever the crop, and also if the cut is in a later
+///   frame. A BMP or a TIFF may lack what follows its last pixel.
+/// - A PNG whose header, palette or pixel chunk fails its CRC is an error, whatever the crop.
+/// - A JPEG with stray bytes, or with an unknown JFIF version or Adobe transform, is decoded, and
+///   `facts` has a warning.
+/// - Stray bytes between a GIF's blocks, and bytes after any file's end, are ignored.
+/// - Damage within the compressed data of a JPEG, WebP, GIF, BMP or TIFF is an error if the decoder
+///   notices it, and never gives grey fill. These formats have no checksum, and a JPEG's rows below
+///   the crop are not read.
 class Preprocessor {
  public:
   /// Images are decoded to `channels`, 1 or 3, whatever they hold. The recipe is copied. Throws

@@ -26,10 +26,18 @@ struct Decoding {
   /// Turns and mirrors a JPEG, PNG or WebP as its EXIF tag says, as a viewer does. A TIFF is
   /// always turned.
   bool exif_orientation = false;
-  /// For masks: gives the numbers that a palette or grey image of up to 8 bits stores, as grey
-  /// levels. Any other file is a DataError. Resizes must be `Filter::nearest`.
+  /// For masks: gives the numbers that the file stores, as grey levels, where decoding would turn
+  /// them into colours. With 3 channels, each holds the number. It reads a GIF, a palette or grey
+  /// PNG, BMP, PGM or PBM of up to 8 bits, and such a TIFF of 8. Any other file is a DataError.
+  /// Resizes must be `Filter::nearest`. Masks that come as an image's targets need none of this.
   bool palette_indices = false;
-  /// A larger image is a DataError, from its header. A 200-megapixel camera stays just below.
+  /// A larger image is a DataError, from its header. A 200-megapixel camera stays just below. A
+  /// side may have 1,048,576 pixels.
+  ///
+  /// A size that the file's data is too short to fill is refused too, before any memory is taken.
+  /// That cannot be told of a WebP, a compressed TIFF or an arithmetic JPEG, and the empty part of
+  /// a GIF's screen or of a run-length BMP needs no data. So lower this limit for files that you do
+  /// not trust.
   std::int64_t max_pixels = 200'000'000;
   /// The RGB colour that transparent pixels are blended on. Without one the alpha is dropped, and a
   /// picture that only its alpha shows is a DataError.
@@ -56,11 +64,49 @@ struct Output {
 /// What is done to each image after decoding. An immutable value that any thread may read.
 ///
 ///     const Recipe recipe{RandomResizedCrop{.size = {160, 160}}, RandomFlip{}, Standardize{}};
+///     const Recipe clamped = cifarnet_train().then(Clamp{-3, 3});
+///     const Recipe compact = imagenet_train().with_dtype(DType::float16);
 ///
 /// Operations apply in the order given, which must be: geometry and augmentation on whole levels,
 /// operations on floats, `RandomErasing`. Geometry may also follow `Grayscale`, and a flip any
 /// operation on floats but a `PixelOperation`. Saturation and hue come before `Normalize` and
 /// `Standardize`. Any other order, and any setting out of range, is a ConfigError.
+///
+/// Resizing what is already resized or padded takes a second pass, and the pixels are rounded to
+/// uint8 between the two. So does a `tf1_bilinear` or `nearest` resize after a flip.
+///
+/// **Agreement with the originals.** Evaluation was compared at each recipe's own size with
+/// torchvision on Pillow, and with TensorFlow 2.19 and its accurate DCT. The pictures were 60
+/// photographs of 500 x 375 pixels, and some of several megapixels. A level is 1/255 of the range.
+///
+/// | Recipe | Mean difference | Largest difference |
+/// |---|---|---|
+/// | `imagenet` | 0.27 levels | 1 level, since only Pillow rounds after each axis |
+/// | `inception`, `vgg` | Below 0.00001 levels | Below 0.0001 levels |
+/// | `cifarnet` | Below 0.000001 deviations | Below 0.00001 deviations |
+/// | `lenet` | 0 | 0 |
+///
+/// Augmentation was compared with torchvision 0.25 on Pillow 12.3:
+///
+/// - The 14 operations of RandAugment and TrivialAugment give the same bytes at every magnitude.
+///   `ColorJitter` uses three of them.
+/// - Nearest-neighbour resizing gives the same pixels.
+/// - Bicubic resizing is within 1 level, and below 0.02 on average. Like Pillow's, it gives whole
+///   levels, also as floats.
+/// - `ColorJitter`'s hue is within 1 level of torchvision's on tensors. Pillow rounds hues to 8
+///   bits, and Stoker does not.
+/// - Affine maps, rotation, perspective, blur, grey and solarising are within 1 level of v2's on
+///   tensors, except where a pixel's centre falls on a border. Boxes and key points are within
+///   0.001 pixels.
+/// - A rotation that expands gives the same pixels. Stoker's boxes follow those pixels, whereas
+///   torchvision's lie up to a pixel beside its own.
+///
+/// The tests make these comparisons on small images, and also compare TensorFlow's colour
+/// operations and the distributions of the random boxes. The scripts in tests/reference record
+/// their expected values.
+///
+/// On one kind of processor the output is the same bit for bit. Between instruction sets, floats
+/// may differ in their last bits, so a value near a half may round to the other level.
 class Recipe {
  public:
   /// Decodes, and does nothing else.

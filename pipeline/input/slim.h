@@ -9,7 +9,8 @@
 #include "stoker/pipeline/core/catalog.h"
 
 // What Stoker does only so that TF-Slim's command lines run: the forms of its flags, its flags that
-// have no job here, and the file names of its data sets. docs/slim.md describes it for users.
+// have no job here, and the file names of its data sets. docs/migrating.md describes it for
+// users.
 
 namespace stoker::detail {
 

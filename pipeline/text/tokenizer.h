@@ -16,6 +16,7 @@ namespace stoker::text {
 using Token = std::uint32_t;
 
 /// Turns text into tokens. Stoker has none of its own: wrap the one that the model was made with.
+/// Give it in `InputOptions::tokens`, or in the `Options` of the functions in packing.h.
 class Tokenizer {
  public:
   struct Traits {

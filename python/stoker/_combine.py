@@ -112,6 +112,8 @@ def zip(*parts: Flow[Any], **named: Dataset) -> Flow[Any]:
 
     Data sets that are given by name make one data set with the fields of all:
     `zip(source=a, target=b)` has `source/text` and `target/text`.
+
+    `from stoker import *` leaves this name out, since it would hide the built-in.
     """
     if not named:
         return Flow(_joined("zip", parts, lambda chains, _: _core.zip(chains)))

@@ -28,7 +28,8 @@ class Cancelled(Error):  # noqa: N818 - as in C++
 class DataError(Error):
     """One record is bad. It is the only error that on_error="skip" steps over.
 
-    Raise it from your own functions too. The attributes are None where they are not known.
+    Raise it from your own functions too. Among several workers, a whole batch is never skipped. The
+    attributes are None where they are not known.
     """
 
     __module__ = "stoker"

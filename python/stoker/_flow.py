@@ -46,12 +46,23 @@ def _share(
 
 
 class Flow(Generic[T]):
-    """A pipeline that has not started. It can be started any number of times, with the same result
-    for the same seed. Each loop over it is a new epoch.
+    """A pipeline that has not started. Each of its methods returns a new flow.
+
+    It can be started any number of times, with the same result for the same seed. Each loop over it
+    is a new epoch, which `set_epoch` can choose. The methods are those of the C++ library, with
+    keyword arguments, and without `share`, `replicate` and `fan_out`.
 
     The functions of `map`, `filter` and `flat_map` run on `concurrency` threads, and the order is
     kept. With `with_context` they get a `Context` too, which is where their random numbers must
-    come from if a run is to be repeated or resumed. An exception reaches the consumer whole.
+    come from if a run is to be repeated or resumed. They share the GIL with your loop, so
+    `concurrency` helps those that release it, as NumPy, Pillow and waiting do. The pipeline's own
+    threads never take the GIL.
+
+    An exception from a function reaches the loop in order, as the same object, with its traceback
+    and a note that names the record.
+
+    Elements are taken ahead and are not copied, so a function must not reuse its arrays. The memory
+    budget sees only bytes, text and objects that have `nbytes`.
     """
 
     def __init__(self, plan: Plan) -> None:
@@ -124,7 +135,11 @@ class Flow(Generic[T]):
         drop_remainder: bool = False,
         collate: Callable[[list[Any]], Any] = stack,
     ) -> "Flow[Any]":
-        """Hands each `size` elements to `collate`, across epochs. Only the last can be fewer."""
+        """Hands each `size` elements to `collate`, across epochs. Only the last can be fewer.
+
+        By default it stacks numbers and arrays, inside dictionaries and tuples. Unlike
+        `batch_share`, it ignores the launcher.
+        """
         return self.batch_share(
             size, worker_replicas=1, drop_remainder=drop_remainder, collate=collate
         )
@@ -239,7 +254,13 @@ class Samples:
     def bucket(self, boundaries: Iterable[int], *, field: str = "") -> "Samples":
         """Makes each global batch of about one length: that of `field`, or the first that varies.
 
-        [16, 64] makes three buckets: below 16, below 64, and the rest.
+        `[16, 64]` makes three buckets: below 16, below 64, and the rest. The length is the field's
+        first varying axis, so this works on text, bytes and the heights of decoded images too. A
+        `Loader` has it as `bucket_boundaries` and `bucket_by`.
+
+        Each record still comes once an epoch, because what the buckets hold at its end is batched
+        in their order. A state resumes only with the same global batch size, and a skipped record
+        leaves its batch short. Every worker reads every record, to learn its length.
         """
         lengths = [whole("a boundary", boundary, most=2**62) for boundary in boundaries]
         return Samples(self._plan.then(lambda chain: chain.bucket(lengths, field)))
@@ -270,7 +291,8 @@ class Dataset(Flow[Record]):
     ) -> "Dataset":
         """Reads only one worker's files, others in each epoch. By default the launcher says which.
 
-        Follow it with `batch`. The workers then have different numbers of batches in an epoch.
+        It is for data that not every worker should read. Follow it with `batch`. The workers then
+        have different numbers of batches in an epoch.
         """
 
         def step(build: Build) -> None:
@@ -305,7 +327,44 @@ class Dataset(Flow[Record]):
     def features(
         self, specification: str, *, recipe: Recipe | None = None, concurrency: Auto = "auto"
     ) -> Samples:
-        """Takes features, as in "age:int64=0,tokens:int64[?],jpg:image". `recipe` is for images."""
+        """Takes the fields that `specification` names. `recipe` decodes those that are images.
+
+        They are features of tf.Examples and tf.SequenceExamples, files of a tar's samples, columns
+        of a table, or fields of arrays. `stoker inspect` shows what there is. A `Loader` takes the
+        same text as `features`. It is a list of `name:type[shape] pad P=default`, such as
+        `"fare:float32=0, stops:int64[?]=[], jpg:image, json.meta.score:float32"`.
+
+        - The **name** is as it is stored, and becomes the field's name. In a tar, `json.a.b` goes
+          inside the sample's `.json`.
+        - The **type** of a number is `bool`, `int8` to `int64`, `uint8` to `uint64`, `float16`,
+          `bfloat16`, `float32` or `float64`. A number that the type cannot hold makes a bad record.
+          In a tar, a number is a file's text.
+        - The type `bytes` is uint8. So is `string`, which must be UTF-8, and reaches Python as
+          `str`.
+        - The type `image` is decoded to RGB. The images of one sample get the same random numbers.
+        - The types `mask`, `boxes` and `keypoints` follow the first image. Beside boxes, each list
+          must have a value for each box, and loses those of the boxes that are dropped. A mask that
+          is given as an `image` is refused.
+        - The **shape** is left out for one value. Otherwise it is like `[3]` or `[28,28]`, or has
+          one axis that varies, as `[?]` and `[?,4]` do.
+        - The **pad** value is for numbers whose shape varies, as in `labels:int64[?] pad -100`. It
+          is 0 by default.
+        - The **default** is for a feature that is missing or empty. It is one value that fills the
+          shape, or a list such as `[1,2]` or `[]`. Without one, a missing feature is a bad record.
+
+        A name is looked for among the features or the context, and then among the feature lists. A
+        list's first axis is its steps: `[?]` for one value in each, `[?,10]` for ten, and `[?,?]`
+        for numbers whose count varies.
+
+        A field that varies is padded to the largest in its batch, by the stage `pad`, which works
+        on several batches at once. Bytes have their length as one more axis. The field `NAME_shape`
+        has each row's true shape in int64, so `tokens_shape[:, 0]` are the lengths. For `bytes`
+        with a shape, `NAME_lengths` has the length of each string, and for `[?,?]` that of each
+        step.
+
+        `stoker train` and `eval` take labelled images, so features are for `bench`, `dump` and a
+        trainer of your own.
+        """
         if not specification:
             raise ConfigError("the specification names no feature")
         count = auto_or_whole("concurrency", concurrency)

@@ -88,7 +88,7 @@ class BaseLoader(Generic[T]):
 
     @property
     def batch_size(self) -> int:
-        """For each clone."""
+        """The rows that each clone gets in one batch."""
         return self._facts["batch_size"]
 
     @property
@@ -98,6 +98,7 @@ class BaseLoader(Generic[T]):
 
     @property
     def worker_replicas(self) -> int:
+        """The number of workers, or the world size."""
         return self._current_worker().replicas
 
     @property
@@ -127,12 +128,16 @@ class BaseLoader(Generic[T]):
 
     @functools.cached_property
     def num_records(self) -> int:
-        """In one epoch, over all the workers. Some formats take a pass to count."""
+        """The records in one epoch, over all the workers.
+
+        For TFRecords, tars, text, CSV and JSON Lines, this and `len` cost one pass over the files,
+        once.
+        """
         return self._passes.count_records()
 
     @property
     def normalize(self) -> Normalize | None:
-        """What is left to do to `image`, where `output_dtype` is "uint8"."""
+        """The `mean` and `deviation` left for you to apply, with `output_dtype="uint8"`."""
         left = self._facts["normalize"]
         return Normalize(*left) if left else None
 
@@ -193,15 +198,29 @@ class BaseLoader(Generic[T]):
     def set_epoch(self, epoch: int) -> None:
         """Chooses the order and the augmentation of the loops that follow.
 
-        Until it is called, each loop moves on to the next epoch by itself. A state that was loaded
-        stays in force if it is of this epoch.
+        Until it is called, each loop moves on to the next epoch by itself, also after `break`,
+        `islice` or `zip`. A loop that is left after at most one batch is only a peek: it is no
+        epoch, and changes no saved or loaded position. A loop has the epoch that is set when you
+        ask for its first batch. A loaded position is kept if it is of this epoch, and is dropped
+        otherwise.
+
+        The parts of a mixture, and a worker's own files under `shard="files"`, have epochs of their
+        own. There each loop goes on from where the one before stopped, so that every record is
+        reached. A later epoch does so too, and an earlier one starts afresh.
         """
         self._cursor.set_epoch(whole("the epoch", epoch))
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch that the latest loop was handed, as plain values.
 
-        Any worker's serves all, with any batch size and number of workers.
+        As with torchdata's `StatefulDataLoader`, a state from within a loop gives the rest of that
+        loop, and one from after its end gives the next. One from after a `break` gives the rest
+        too. The state has a version, and does not count batches that were prefetched.
+
+        Any worker's state serves all, with any batch size and number of workers. With
+        `shard="files"` the number of workers must stay the same. A worker then goes on at once from
+        its own state, but from another's it first reads its files as far as that one had come. So
+        in a long run, save each worker's.
         """
         reading = _frameworks.reading_of(self)
         place = self._cursor.saved(reading, self._known_length())
@@ -237,7 +256,11 @@ class BaseLoader(Generic[T]):
             )
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next loop go on from there."""
+        """Makes the next loop go on from a position that `state_dict` gave.
+
+        It raises `StateMismatch` for another seed or `validation_split`. For a position within a
+        loop, it also does so for other data or order settings.
+        """
         if not isinstance(state, Mapping) or not isinstance(state.get("version"), int):
             raise ConfigError("this is not a state that a Stoker loader saved")
         if state["version"] > _STATE_VERSION:
@@ -269,7 +292,11 @@ class BaseLoader(Generic[T]):
         self._cursor.move_to(place, holds=place.batches > 0 and _frameworks.is_lightning())
 
     def statistics(self) -> dict[str, Any]:
-        """`Stream.statistics` of the latest loop, and the counts of the `cache` if there is one."""
+        """The latest loop's busy and waiting time for each stage, and its `skipped` records.
+
+        With a cache, `cache` has its hits and any `problem`. With packed rows, `tokens` counts the
+        tokens, the padding, the documents, and the documents that were split.
+        """
         if self._cursor.latest is None:
             raise ConfigError("the loader has no statistics before its first loop")
         statistics = dict(json.loads(self._cursor.latest.statistics()))
@@ -366,18 +393,62 @@ class BaseLoader(Generic[T]):
 class Loader(BaseLoader[Batch]):
     """Batches, as dictionaries of NumPy arrays on the pipeline's own memory.
 
-        for batch in stoker.Loader("flowers/", batch_size=64, num_epochs=90):
-            step(batch["image"], batch["label"])
+    ```python
+    for batch in stoker.Loader("flowers/", batch_size=64, num_epochs=90):
+        print(batch["image"].shape, batch["label"])
+    ```
 
-    The options and their defaults are the command line's, so a training loader is endless unless
-    it has `num_epochs`. `worker_replicas` and `task` come from the launcher unless they are given.
+    The options and their defaults are the command line's, and `config="run.yaml"` reads them from a
+    file. So a loader augments, shuffles and **never ends**, unless it has `num_epochs` or
+    `is_training=False`. Its first loop gives the bytes that `stoker dump` writes. Relative paths
+    start from the folder in which the loader was made.
 
-    `features` names other fields, and data that is no labelled images, such as arrays, text or
-    chess positions, gives its own.
+    It reads the training split of data that has several. `split="val"`, or that split's own folder,
+    gives one epoch in order, with no augmentation and with the labels of the training split.
+    `is_training=False` alone gives the test or validation split. Data other than labelled images
+    gives its own fields, and `features` chooses among them.
 
-    `tokenizer` is for text: one of transformers, tokenizers or tiktoken, or a function that gives a
-    list of ids for each text of a list. With `sequence_length` the tokens are packed into rows.
+    These arguments are only for Python:
 
-    `origins` adds the fields `file` and `record`. With on_error="skip", each skipped record goes
-    to `on_skip`, and by default the first few go to the logger "stoker".
+    - `origins=True` adds the fields `file`, which is an index into `files`, and `record`.
+    - `on_skip` is called with the `DataError` of each record that `on_error="skip"` skips. By
+      default the first 20 go to the logger "stoker".
+    - `tokenizer` turns text into tokens, which `sequence_length` packs into rows.
+
+    **Tokenizers.** One of transformers or tokenizers is used with the special tokens that it puts
+    around a text, and without its truncation or padding. One of transformers also gives the default
+    `eos_token`. With tokenizers 1.0, call `tokenizers.set_max_threads(1)`, since Stoker then calls
+    it on every core. One of tiktoken has `<|endoftext|>` as its default `eos_token`, and that name
+    within a text stays text. A function must return a list or an array of ids for each text of a
+    list. It is first tried on one text of Stoker's, by which a saved state recognises it.
+
+    **Memory.** The arrays are writable, and stay valid for as long as they are referenced.
+    `torch.from_dlpack` and `jax.dlpack.from_dlpack` take them without a copy, except for bfloat16,
+    which only `stoker.torch` and `stoker.jax` pass on. A field of the type `string` is a list of
+    `str`.
+
+    **Loops.** Each loop starts a pipeline, and stops it when the loop is left. `cache="memory"`
+    lasts from loop to loop. `len(loader)` is the number of batches in one loop. It is a `TypeError`
+    if the loader is endless, skips bad records, has `shard="files"`, packs tokens that have no
+    index, or samples or watches Lc0's chunks. A process that is forked after a pipeline has run, or
+    after `len` has counted records, gets an `Error` from any pipeline. Use `spawn`: a loader can be
+    pickled.
+
+    **Workers.** Unless `worker_replicas` and `task` are given, the first of these that is present
+    when a loop starts decides them. `worker_replicas=1` reads everything.
+
+    1. The rank and the world size of `torch.distributed`'s process group.
+    2. torchrun's `RANK` and `WORLD_SIZE`.
+    3. Open MPI's `OMPI_COMM_WORLD_RANK` and `OMPI_COMM_WORLD_SIZE`.
+    4. `SLURM_PROCID` and `SLURM_STEP_NUM_TASKS`, which Slurm's `srun` sets.
+    5. `TF_CONFIG`, in which the chief comes before the workers. An evaluator stands alone.
+
+    `batch_size` is for each worker. Every worker gets the same number of batches, and no record is
+    repeated to make that so. The last global batch is spread evenly instead, and takes records from
+    the one before if a worker would get none. So a batch is empty only if the batch size is 1, if
+    there are fewer records than workers, or if all of it was skipped. `drop_remainder=True` avoids
+    the first case. Workers on one machine divide its cores and memory.
+
+    With `shard="files"` the workers' epochs differ in length, so training needs
+    `num_epochs="endless"` and a count of steps.
     """

@@ -16,8 +16,33 @@ Out = TypeVar("Out", covariant=True)
 class Operator(ABC, Generic[In, Out]):
     """The base of a stage that keeps state, such as one that packs tokens. See `Flow.through`.
 
-    It sees the elements in order, on one thread. What it gives must follow from its input alone.
-    A pipeline can save its position only if its operators define `save` and `restore`.
+    ```python
+    class Pack(stoker.Operator):
+        def __init__(self, size):
+            self.size, self.row = size, []
+
+        def process(self, tokens):
+            self.row += tokens
+            if len(self.row) >= self.size:
+                yield from self.flush()
+
+        def flush(self):
+            row, self.row = self.row, []
+            return [row] if row else []
+
+        def save(self):
+            return None if self.row else ""
+
+        def restore(self, saved):
+            pass
+
+
+    rows = stoker.from_values([[1, 2], [3], [4, 5, 6]]).through(lambda: Pack(3))
+    ```
+
+    It sees the elements in order, on one thread. What it gives must follow from its input alone. A
+    saved state holds no elements, only the string that `save` gave. Without `save` and `restore`,
+    the pipeline runs but refuses to save.
     """
 
     @abstractmethod

@@ -79,7 +79,8 @@ def from_iterable(
 
     One thread takes up to `capacity` elements ahead, and may wait for as long as it likes. So an
     element must not be changed once it has been yielded. This is a live source: it has no epochs,
-    and its pipeline cannot save its position.
+    and its pipeline cannot save its position. Closing the pipeline drops the elements that were
+    taken, and the one that the thread was waiting for.
     """
     if not (isinstance(values, Iterable) or callable(values)):
         raise ConfigError(f"{values!r} is neither iterable nor a function")

@@ -40,6 +40,10 @@ class Stream(Generic[T]):
     The pipeline stops at the end of the data, at an error, at `close`, or when the stream is
     dropped. An error is raised at its place in the order, and again by every later call. What was
     delivered stays valid for as long as it is referenced.
+
+    Waiting releases the GIL. Ctrl-C raises `KeyboardInterrupt` within 50 ms and loses no element,
+    so the stream can go on or be saved. It also ends the search for the data, while a loader is
+    being made.
     """
 
     def __init__(

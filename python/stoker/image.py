@@ -1,9 +1,23 @@
 """Recipes, which decode and preprocess images without Python, and the operations in them.
 
-    Recipe(RandomResizedCrop(160), RandomFlip(), Standardize())
+```python
+recipe = Recipe(RandomResizedCrop(160), RandomFlip(), Standardize())
+pixels = recipe("rose.jpg", seed=3)
+moved = Recipe(RandomRotation((-30, 30)))("street.jpg", boxes=[[10, 20, 90, 70]], classes=[4])
+masks = Recipe(Resize(512, filter="nearest")).with_decoding(palette_indices=True)
+```
 
-The order must be: geometry and torchvision's augmentation, operations on floats, RandomErasing. A
-recipe can be called on one picture.
+Operations apply in the order given. Geometry and torchvision's augmentation, which works on whole
+levels, come first in any order. Then come the operations on floats, from `RandomBrightness` to
+`Standardize`, and last `RandomErasing`. Geometry may also follow `Grayscale`, and a flip may follow
+any operation on floats. `RandomSaturation` and `RandomHue` come before `Normalize` and
+`Standardize`. Any other order is a `ConfigError` when the recipe is made.
+
+Values run from 0 to 255 until `Normalize` or `Standardize`. By default a recipe with an operation
+on floats gives float32 in CHW order, and any other gives uint8 in HWC order.
+
+The C++ headers `pipeline/image/operations.h`, `recipe.h` and `preprocessor.h` define each
+operation, the image formats, and how closely the pixels match torchvision's and TensorFlow's.
 """
 
 import warnings

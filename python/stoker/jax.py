@@ -62,12 +62,24 @@ def prefetch(
 ) -> Stream[Any]:
     """An iterator over `batches`, as `jax.Array`s of which `size` wait on the devices.
 
-    Each batch is this process's rows of a global batch, in any tree of arrays. By default the rows
-    are spread over the devices, along a mesh axis named "batch". The `state_dict` of a loader
-    stays exact, since it does not count the batches that wait.
+    ```python
+    loader = stoker.Loader("flowers/", batch_size=1024, num_epochs=90, channels_last=True)
+    for batch in stoker.jax.prefetch(loader, pad_to=1024):
+        print(batch["image"].sharding, batch["mask"].sum())
+    ```
 
-    `pad_to` fills a short batch with zeros up to that many rows, so that every step has one shape,
-    and gives every batch a field `mask` that is true for the real rows.
+    `batches` is a loader, a flow, or any iterable of trees of arrays. Each batch is this process's
+    rows of a global batch. By default the rows are spread over the devices, along a mesh axis named
+    "batch", and `sharding` chooses otherwise. The `state_dict` of a loader stays exact, since it
+    does not count the batches that wait.
+
+    The rows must divide among the devices, so a short last batch needs `pad_to`, or the loader's
+    `drop_remainder`. `pad_to` fills a short batch with zeros up to that many rows, so that every
+    step has one shape, and gives every batch a field `mask` that is true for the real rows.
+
+    With several hosts, give the loader `worker_replicas=jax.process_count()` and
+    `task=jax.process_index()`. The hosts' rows then make one global array. This is tested on eight
+    virtual CPU devices, and has been tried over two processes with four each.
     """
     size = whole("size", size, 1)
     rows = None if pad_to is None else whole("pad_to", pad_to, 1)

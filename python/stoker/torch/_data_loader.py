@@ -30,13 +30,121 @@ _loop_numbers = itertools.count()
 class DataLoader(torch.utils.data.DataLoader[T]):
     """`torch.utils.data.DataLoader`, with the same arguments and the same order of batches.
 
-        loader = DataLoader(ImageFolder("flowers/", transform), 64, shuffle=True, num_workers=8)
+    ```python
+    loader = DataLoader(ImageFolder("flowers/", transform), 64, shuffle=True, num_workers=8)
+    ```
 
-    The data sets and transforms that it recognises run natively, and `explain` says which do. The
-    rest runs in `num_workers` processes, with the global generators seeded for each sample. So the
-    number of workers changes no batch of a map-style data set, and `state_dict` resumes exactly.
+    It has the arguments of PyTorch 2.6 and later. It is tested with PyTorch 2.10 and torchvision
+    0.25, and has been tried with PyTorch 2.13. Like PyTorch's, it divides the data among ranks, and
+    pads it, only as its sampler or a framework says.
 
-    `dataset` may also be a flow.
+    **Data sets that run natively.** A subclass counts too, unless it has a `__getitem__` or a
+    `__getitems__` of its own. Each loop looks at the data set afresh, so you can change its
+    `transform` or its `samples` between epochs.
+
+    - `ImageFolder`, `DatasetFolder` and `ImageNet`, if they read with Pillow, as is the default.
+    - `MNIST`, `FashionMNIST`, `KMNIST`, `EMNIST`, `CIFAR10` and `CIFAR100`.
+    - `TensorDataset`, if its tensors are dense.
+    - `Subset`, `ConcatDataset` and `random_split` of those.
+
+    **Transforms that run natively**, in torchvision's v1 or v2:
+
+    - `Resize`, `RandomResizedCrop`, `RandomShortestSize` and `ScaleJitter`, if they are bilinear,
+      bicubic or nearest, with no `max_size`. On a tensor they must antialias, and be bilinear, or
+      v2's bicubic on bytes.
+    - `CenterCrop`, `RandomHorizontalFlip`, `RandomVerticalFlip` and `RandomZoomOut`.
+    - `RandomCrop` and `Pad`, if any padding is of one colour, and the same on all sides.
+    - `RandomAffine`, `RandomRotation` and `RandomPerspective`, if they are nearest or bilinear,
+      with no `center`.
+    - `RandomIoUCrop`, `SanitizeBoundingBoxes` and `ClampBoundingBoxes`, in a `Loader` of boxes.
+    - `RandomPhotometricDistort`, `RandomGrayscale`, `RandomSolarize` and `GaussianBlur`, before the
+      change to floats. A blur's kernel must be square.
+    - `ColorJitter`, if each part is one number, or a range that one number would give.
+    - `RandAugment` and `TrivialAugmentWide`, with the default interpolation, fill and number of
+      bins.
+    - `ToTensor`, `PILToTensor`, `ToImage`, `ToPureTensor`, `RGB` and `Identity`.
+    - `ToDtype` and `ConvertImageDtype`, if they scale to float32.
+    - `Normalize`, and `RandomErasing` with `value=0`.
+    - `RandomApply` and `RandomChoice`, if all that they hold is native.
+    - `Compose`, `nn.Sequential`, and a classifier's `weights.transforms()`.
+
+    They are native in the usual order: geometry, colour and policies, then `Normalize`, then
+    `RandomErasing`. From the first step that is not, the rest runs in Python, on the kind of image
+    that torchvision would have passed. An image that Stoker cannot read, or would read otherwise
+    than Pillow, is left to the data set's own code. So you get Pillow's pixels for it, or Pillow's
+    error with a note that names the record.
+
+    If everything is native, and you have no `collate_fn` or `worker_init_fn` of your own, threads
+    write whole batches on all the cores, whatever `num_workers` says. With `pin_memory=True` they
+    write straight into pinned memory.
+
+    **What runs in Python** runs in `num_workers` processes, or in your loop if that is 0. Native
+    steps then run there too, one sample at a time. Arrays come back through shared memory that is
+    reused. It is not in `/dev/shm`, and a batch that you keep holds no file descriptor.
+
+    Before each sample of a map-style data set, the global generators of `random`, NumPy and PyTorch
+    are seeded from the loop's seed and the sample's index and place. So the batches are the same
+    with any number of workers, and your loop's own random numbers are not touched. `collate_fn` and
+    `__getitems__` are seeded for each batch.
+
+    A function's own state, such as a counter or a generator that it made once, is in no saved
+    position, and each worker has its own copy. Draw from the global generators instead, or make one
+    for each sample with `np.random.default_rng(torch.initial_seed())`. For state that must pass
+    from sample to sample, use a flow with a `stoker.Operator`.
+
+    An exception names its record, and the loop can go on with the next batch. A worker that dies is
+    an error at its batch, which names the record that it was making. No worker outlives your
+    process, even if that is killed.
+
+    **Flows.** `dataset` may be a flow, which is batched and collated as an `IterableDataset` is.
+    `shuffle=True` shuffles it, under the seed of `generator`, or else 0. Give `batch_size=None` for
+    a flow that has its batches, as from `batch_share`. It runs on its own threads, so `num_workers`
+    has no effect, and it resumes without reading anything again. `flow.set_epoch` sets its epoch.
+    Records with a recipe or `features` are decoded straight into their batch, so they take no
+    `collate_fn`, and must be shuffled before that map.
+
+    **Frameworks.** The tests run each on two ranks, and compare what every step is given with what
+    PyTorch's loader gives.
+
+    - Lightning 2.6 is tested with `fit`, `validate` and `predict`, with loaders made before or
+      inside a `DataModule`, and with a resume in mid-epoch. It saves the loader's state in its
+      checkpoints, and loads it for a resume within an epoch. From an epoch's end it loads none, so
+      the next epoch is drawn as it would be with PyTorch's loader.
+    - accelerate 1.13 is tested with `prepare`, schedulers, `accumulate`, `gather_for_metrics`,
+      `save_state` and `skip_first_batches`. It makes a new loader of PyTorch's class instead of
+      wrapping yours. To keep it Stoker's, the first `prepare` replaces the name `DataLoader` in
+      `accelerate.data_loader` by a stand-in, which makes PyTorch's class for every other loader.
+      With `use_stateful_dataloader`, accelerate makes torchdata's loader, and nothing runs
+      natively. The prepared loader has an exact `state_dict` without it.
+    - Under accelerate, the first rank reads an `IterableDataset` or a flow for all, so it is that
+      rank's state which counts. A flow that takes a share of its own is refused, and a prepared
+      flow's `set_epoch` only moves forward.
+    - transformers 5.17 is tested with `Trainer.train`, and with a resume from a checkpoint. Set
+      `transformers.trainer.DataLoader` to this class, or write a `get_train_dataloader` that
+      returns `self.accelerator.prepare(DataLoader(…))`.
+
+    **Differences from PyTorch's.** The DataLoader tests of PyTorch's own suite, in the copy that
+    Ascend's port of PyTorch keeps, find the first three and nothing else.
+
+    - It seeds each sample of a map-style data set, where PyTorch seeds each worker once and lets
+      `worker_init_fn` choose the seed. `get_worker_info().seed` is as in PyTorch.
+    - It starts its workers and its sampler at the first batch and not at `iter()`, so an epoch that
+      is set until then counts.
+    - Its iterator has none of PyTorch's private members, such as `_workers`.
+    - It starts no workers where whole batches are native.
+    - It raises a worker's death at the batch that is missing, and not from a signal handler
+      anywhere in your loop.
+    - Native steps draw other random numbers than PyTorch's generator, from the same distribution.
+    - It has one order with any workers, which is PyTorch's order with no workers for a data set
+      that draws nothing. PyTorch's order changes after the first epoch with `persistent_workers`,
+      or with random transforms and no workers.
+    - It asks the sampler for at least two batches ahead where it decodes whole batches, even with
+      no workers.
+    - Tensors from workers are not `is_shared()`, and their storage cannot grow.
+    - With no workers, it puts the global generators back after each batch, so no other thread
+      should draw from them meanwhile.
+
+    DataPipes run on PyTorch's own iterator.
     """
 
     def __init__(
@@ -119,7 +227,11 @@ class DataLoader(torch.utils.data.DataLoader[T]):
         return Loop(progress, functools.partial(self._start, beginning, pins), self.__len__)
 
     def explain(self) -> str:
-        """Says what runs natively and what in Python, and what would make it faster."""
+        """Says what runs natively and what in Python, and what would make it faster.
+
+        It names the first step that is not native, with the reason, and notes each native step
+        whose pixels are not exactly torchvision's.
+        """
         python = f"in {self.num_workers} worker processes" if self.num_workers else "in the loop"
         if isinstance(self.dataset, FlowDataset):
             return "The flow runs on threads of its own, and the loop collates its elements."
@@ -137,7 +249,20 @@ class DataLoader(torch.utils.data.DataLoader[T]):
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch that was handed over, as plain values.
 
-        Any rank's serves all. For a map-style data set it suits any number of workers.
+        A state from within a loop, or from after a `break`, gives the rest of that loop, and one
+        from after its end gives the next. Any rank's state serves all. For a map-style data set it
+        suits any number of workers, but within a loop the batch size and the number of ranks must
+        stay the same.
+
+        It holds what the sampler started from: its `epoch`, its own `state_dict` if it has one, and
+        the generators that it holds or draws from. The resumed loop draws the same indices, and
+        skips those that were delivered without reading them. If they turn out to be others, it
+        raises `StateMismatch`. Later epochs are the same too, unless your loop or another loader
+        draws from PyTorch's global generator and you do not restore that.
+
+        An `IterableDataset` must give the same samples for the same seed, and needs the same
+        `num_workers`. It is resumed by replaying all the batches that were delivered before. Each
+        is checked, and the resume is refused if any differs.
         """
         reading = _frameworks.reading_of(self)
         if isinstance(self.dataset, FlowDataset):
@@ -145,7 +270,11 @@ class DataLoader(torch.utils.data.DataLoader[T]):
         return self._history.save(self._samplers, self._shape, reading)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next loop go on from there, unless the sampler is given another epoch."""
+        """Makes the next loop go on from a position that `state_dict` gave.
+
+        Giving the sampler another epoch drops the position. A peek, which is a loop of at most one
+        batch, does not.
+        """
         if isinstance(self.dataset, FlowDataset):
             self.dataset.load(state, _frameworks.is_lightning())
             return

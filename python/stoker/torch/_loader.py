@@ -68,17 +68,40 @@ class _Sampler:
 class Loader(BaseLoader[Batch]):
     """Batches of tensors on a device. One loop is one epoch, unless it has `num_epochs`.
 
-        loader = stoker.torch.Loader("flowers/", batch_size=64, device="cuda")
-        for epoch in range(90):
-            for images, labels in loader:
-                step(images, labels)
+    ```python
+    loader = stoker.torch.Loader("flowers/", batch_size=64, device="cuda")
+    for epoch in range(90):
+        for images, labels in loader:
+            print(images.shape, labels)
+    ```
 
-    The other options are those of `stoker.Loader`. It takes its own rank's share, so it needs no
-    DistributedSampler. With `channels_last`, images are NCHW in that memory format.
+    It does the work of a `DataLoader`, a data set and a `DistributedSampler`, so do not put it
+    inside a `DataLoader`'s workers, each of which would read everything. It has the options of
+    `stoker.Loader`, and these arguments:
 
-    `transform` takes the place of the built-in recipe, `sampler` that of the shuffle, and
-    `collate_fn` gets a list of samples. What they do in Python runs in `num_workers` processes.
-    A list of transforms gives a view by each.
+    - `device` is where the tensors arrive. On the CPU a tensor is the pipeline's own memory. For a
+      GPU, the pipeline writes each batch into pinned memory, and a thread sends it on a side
+      stream, `prefetch_capacity` batches ahead. All the loaders of a GPU share that stream, so
+      reserved memory does not grow with the epochs.
+    - `drop_last` is PyTorch's name for `drop_remainder`.
+    - `transform` takes the place of the built-in recipe. It is one of torchvision's transforms or a
+      `stoker.image.Recipe`. It runs natively as far as `DataLoader` would run it, and `explain`
+      says how far. A list of transforms gives a view by each. With targets or views, every step
+      must be native.
+    - `sampler` takes the place of the shuffle, with indices into the records' stored order. Its
+      generators are seeded from the seed and the epoch, and the ranks divide its draws, unless it
+      is a `DistributedSampler`. The data must allow `shuffle="global"`.
+    - `collate_fn` gets a list of samples, each a tuple with names and without padding.
+    - `num_workers` is the number of processes for `collate_fn` and for a transform's steps in
+      Python, which are seeded for each sample. With 0 they run in your loop.
+
+    A batch is a `Batch`. With `channels_last`, its images are NCHW in PyTorch's channels-last
+    memory format. A function in `map` takes and returns the dictionary of NumPy arrays, before they
+    become tensors.
+
+    Lightning takes this loader as it is, except with `overfit_batches`, and resumes it exactly.
+    accelerate can divide and pad only a `DataLoader`, so on several ranks its `prepare` refuses
+    this loader. Give it `stoker.torch.DataLoader`.
     """
 
     _one_epoch_by_default = True
