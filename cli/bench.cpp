@@ -20,10 +20,39 @@ namespace {
 class Bench final : public Command {
  public:
   std::string description() const override {
-    return "Runs the pipeline alone, and says how fast it is and what limits it. The data is "
-           "repeated\n"
-           "unless --num_epochs is given.\n\n"
-           "  stoker bench --data='photos/train-*' --batch_size=64 --step_ms=50";
+    return R"(Runs the input pipeline alone, and says how fast it is and what limits it. The data is
+repeated unless --num_epochs is given.
+
+  stoker bench --data='photos/train-*' --batch_size=64 --step_ms=50
+
+Its table has a row for each stage. `read` and `interleave` take records from the files in
+turns, or `order` permutes a folder. `mix` draws from the parts of --data_weights, `bucket`
+groups by length, `share` keeps this worker's records, and `fetch` reads large ones late.
+`decode` also preprocesses, and `mixup` is Mixup and CutMix. The columns are these:
+
+  elements     What the stage has put out: records, or batches from `decode` on
+  at once      How many of its tasks may run at the same time
+  busy         The time in its tasks, where 200% is two threads all the time
+  no input     The time with no task because its input was empty
+  no room      The time with no task because its queue was full
+  queue fill   How full the queue after it was, on average
+
+It ends with a verdict, as `train` does, which names one of these bottlenecks:
+
+  model           It waited under 5% of the time, or did 3/4 of the work on shared cores.
+  device_copy     The GPUs waited for copies 5% of the time or more, and less for input.
+  storage         Reads waited while cores were idle, or copying bytes was most of the work.
+  decompression   Unpacking compressed files was most of the work.
+  decoding        Turning JPEGs or PNGs into pixels was most of the work.
+  preprocessing   Resizing, augmenting and writing the batch was most of the work.
+
+One pass does both of the last two, so the verdict times them apart on up to 16 images. If one
+of your flags leaves cores idle, it names that flag.
+
+With --json it gives `samples_per_second`, `samples_per_cpu_second`, `peak_rss_bytes`,
+`peak_pipeline_bytes`, `batch_bytes`, `first_batch_seconds`, `stages`, `bottleneck`, `evidence`,
+`advice` and `warnings`. `core_limit` is the number of cores beyond which `serial_part`, a stage
+or the scheduler, would set the pace.)";
   }
 
   void declare(Flags& flags) override {

@@ -56,11 +56,25 @@ Report report_of(const Conversion& done, const ConvertOptions& options) {
 class Convert final : public Command {
  public:
   std::string description() const override {
-    return "Writes labelled images as shuffled shards of TFRecords or WebDataset tars, with a "
-           "labels.txt.\n"
-           "The files appear only once all are complete.\n\n"
-           "  stoker convert --data=flowers --output=shards --validation_split=0.1 "
-           "--image_size=256";
+    return R"(Writes labelled images as shuffled shards of TFRecords or WebDataset tars, with a
+labels.txt. The files appear only once all are complete. The same records and flags give the
+same bytes, on any number of threads.
+
+  stoker convert --data=flowers --output=shards --validation_split=0.1 --image_size=256
+
+It reads one split, by default the training split or the only one, and names the shards after
+it. For data with no splits, --split may be any name. The shuffle is a full permutation, and the
+shards' numbers of records differ by at most one. The effects of --labels_offset,
+--exif_orientation, --background and --bits_in_use are written into the shards.
+
+A JPEG or PNG that needs no change is copied, and a JPEG that is shrunk stays a JPEG. Any other
+image becomes a PNG, which for a photograph is several times larger. Training decodes a PNG to
+RGB, so give --use_grayscale when you train on converted MNIST. The disk needs room for the
+uncompressed output, or up to twice that with few shards or --noshuffle.
+
+With --json it gives `records`, `skipped`, `copied`, `reencoded`, `resized`, `classes` and
+`splits`, each with its `pattern`, `files`, `records` and `bytes`. The reference of
+pipeline/convert/convert.h describes the files.)";
   }
 
   void declare(Flags& flags) override {
@@ -100,10 +114,10 @@ class Convert final : public Command {
 
   void declare_output(Flags& flags) {
     flags.group("Output");
-    flags.add("output", options_.output, "A new or empty folder.").names_path("DIR");
+    flags.add("output", options_.output, "A new or empty folder, outside the input's folders of images. Hidden files do not count.").names_path("DIR");
     flags.add("output_format", options_.output_format, "tfrecord or webdataset.").placeholder =
         "WORD";
-    flags.add("compression", options_.compression, "none, gzip, zstd, or for TFRecords zlib.")
+    flags.add("compression", options_.compression, "none, gzip (.gz), zstd (.zst), or for TFRecords zlib (.zz). JPEGs and PNGs gain little, but a tar loses its padding.")
         .placeholder = "WORD";
     flags.add("num_shards", options_.num_shards, "For each split. By default one for each 128M.")
         .default_text = "";
@@ -115,7 +129,7 @@ class Convert final : public Command {
         .add("image_size", options_.image_size,
              "Shrinks an image whose shorter side is above this. By default none.")
         .default_text = "";
-    flags.add("quality", options_.quality, "From 1 to 100, for the JPEGs that are shrunk.");
+    flags.add("quality", options_.quality, "From 1 to 100, for the JPEGs that are shrunk. Below 90, colour has half the resolution.");
     detail::add_input_flag(flags, input_, "exif_orientation").help =
         "Turns each image as its EXIF tag says.";
   }

@@ -108,10 +108,18 @@ void add_problems(Report& report, const std::vector<MachineProblem>& problems) {
 class Doctor final : public Command {
  public:
   std::string description() const override {
-    return "Says what this machine has, what Stoker will use of it, and how to mend what is wrong. "
-           "The exit\n"
-           "status is 0 whatever it finds.\n\n"
-           "  stoker doctor --num_clones=4";
+    return R"(Says what this machine has, what Stoker will use of it, and how to mend what is wrong.
+The exit status is 0 whatever it finds.
+
+  stoker doctor --num_clones=4
+
+It lists the usable cores and vector instructions, the memory, the GPUs, the driver, libtorch,
+CUDA, cuDNN, NCCL, MPI and the codecs. It asks nvidia-smi, ldd and mpirun, so it works where the
+trainer cannot start. With a libtorch for CUDA, it also runs a kernel on each card.
+
+With --json it gives `cpu`, `memory`, `gpus`, the libraries' versions, and `problems`, each with
+`problem`, `fix` and `matters`. A problem matters if it would make the run fail, or leave a GPU
+unused that the run needs.)";
   }
 
   void declare(Flags& flags) override {

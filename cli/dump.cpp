@@ -48,10 +48,28 @@ void report_fields(const std::vector<DumpedField>& fields, Report& report) {
 class Dump final : public Command {
  public:
   std::string description() const override {
-    return "Writes what the model would get, as NumPy files or as a picture. With no --num_batches "
-           "and no\n"
-           "--num_epochs, that is one epoch.\n\n"
-           "  stoker dump --data=flowers --num_batches=2 --output=out --preview=grid.png";
+    return R"(Writes what the model would get, as NumPy files or as a picture. With no --num_batches
+and no --num_epochs, that is one epoch. A saved position lets a second command go on from the
+first.
+
+  stoker dump --data=flowers --num_batches=2 --output=out --preview=grid.png
+  stoker dump --data=flowers --num_epochs=2 --num_batches=10 --output=a --save_state=state.txt
+  stoker dump --data=flowers --num_epochs=2 --output=b --restore_state=state.txt
+
+Each field becomes one file, which appears only when it is complete. A / in a field's name
+becomes _. Labelled images have these fields:
+
+  image          float32 in NCHW order, or as --output_dtype and --channels_last say
+  label          int64
+  second_label   int64, with Mixup or CutMix only
+  label_weight   float32, likewise
+  image_shape    Each image's true height, width and channels, with the recipe `none` only
+
+With the recipe `none`, images are uint8 in NHWC order, padded with zeros to the largest. NumPy
+has no bfloat16, so those values are stored as float32, which holds them exactly.
+
+With --json it gives `samples`, `skipped`, `batches` and `fields`. For --output_dtype=uint8,
+`normalize` has the `mean` and `deviation` that are left to apply.)";
   }
 
   void declare(Flags& flags) override {

@@ -56,9 +56,14 @@ std::shared_ptr<const Catalog> find_if_plain(const InputOptions& input) {
 class Eval final : public Command {
  public:
   std::string description() const override {
-    std::string text =
-        "Scores a checkpoint on every example once. Of the run's own data it scores what the run\n"
-        "held out.";
+    std::string text = R"(Scores a checkpoint on every example once. Of data with several splits it
+reads the test split, or else the validation split. Of the run's own data it scores what the run
+held out. Classes are matched by name, so the data may lack some, and one that the model has not
+learnt is refused.
+
+With --json it gives `examples`, and `loss` without weight decay or smoothing. A classifier adds
+`accuracy` and `recall_5`, and an Lc0 network adds the metrics that the reference of
+trainer/lc0/task.h lists.)";
     for (const auto& kind : kinds_.all()) text += "\n\n" + kind->evaluation_help();
     return text;
   }

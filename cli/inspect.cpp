@@ -151,12 +151,21 @@ std::string soundness_words(const Inspection& found, const DataLayout& layout) {
 class Inspect final : public Command {
  public:
   std::string description() const override {
-    return "Reads the data once, checks its checksums, decodes its images, and says what it holds. "
-           "Bad\n"
-           "records are listed on standard error, and make the exit status 1. A PATH is a file, a "
-           "folder,\n"
-           "a glob, name@N, a URL or pipe:COMMAND, perhaps with a {000..127} range.\n\n"
-           "  stoker inspect 'flowers/train-*'";
+    return R"(Reads the data once, checks its checksums, decodes its images, and says what it holds.
+Bad records are listed on standard error, and make the exit status 1. A PATH is a file, a
+folder, a glob, name@N, a URL or pipe:COMMAND, perhaps with a {000..127} range.
+
+  stoker inspect 'flowers/train-*'
+
+It reads every split unless --split names one, and lists each with its role, its folder and
+whether it has labels. If the first records are labelled images, all must be, with labels in
+range. It counts the files that were passed over, and the images that --exif_orientation would
+change. It warns of files that are sorted by class, of tars whose samples differ in their files,
+and of images that decode in full but with a complaint.
+
+With --json it gives `format`, `compression`, `records` (the sound ones), `bad_records`,
+`fields`, `feature_lists`, `labels`, `image_formats`, `exif_oriented`, `splits`, `unlabelled`,
+`labels_files`, `passed_over`, `passed_over_folders`, `problems` and `warnings`.)";
   }
 
   void declare(Flags& flags) override {

@@ -40,8 +40,22 @@ constexpr std::array commands{
 std::string usage() {
   std::string text = "Stoker keeps a model fed.\n\nUsage: stoker COMMAND [flags]\n\n";
   for (const Entry& entry : commands) text += fmt::format("  {:<9}{}\n", entry.name, entry.summary);
-  return text +
-         "\n`stoker COMMAND --help` lists a command's flags, and `stoker --version` the version.";
+  return text + R"(
+`stoker COMMAND --help` lists a command's flags, and `stoker --version` the version.
+
+Progress and notices go to standard error. With --json, standard output is one object, which
+after a failure has only `error`. The exit statuses are these:
+
+  0          Success
+  1          Bad data, or a failure while running
+  2          Bad usage, a pattern with no match, ambiguous data, or a state for other data
+  130, 143   `train` has saved and stopped, after SIGINT or SIGTERM
+
+An output replaces an earlier file of its name, but never a labels.txt, weights, a run's
+checkpoint or event file, or another output of the same command. Nor does it replace a file that
+an input flag names or matches, under any name or link. That takes in all of a folder, and the
+files that a pipe: command names. Only a state, origins or a trace that Stoker wrote there may
+be written again, and --save_state may be the --restore_state.)";
 }
 
 // Loading libtorch takes longer than most of the other commands do, so it has a program of its own.

@@ -42,11 +42,15 @@ std::string table_of(const Json& predictions) {
 class Predict final : public Command {
  public:
   std::string description() const override {
-    return "Names the class of each picture, in the files and folders given. Of a run's folder it\n"
-           "takes the best checkpoint, or else the newest. A picture that cannot be read is "
-           "named,\n"
-           "and makes the exit status 1.\n\n"
-           "  stoker predict --checkpoint_path=runs/resnet18-1 new.jpg more/";
+    return R"(Names the class of each picture, in the files and folders given. Pictures of any size
+are resized to the model's. Of a run's folder it takes the best checkpoint, or else the newest,
+and the moving averages if there are any. A picture that cannot be read is named, and makes the
+exit status 1.
+
+  stoker predict --checkpoint_path=runs/resnet18-1 new.jpg more/
+
+With --json it gives `problems` and `predictions`, each with `file`, `class`, `label`,
+`probability` and `top`.)";
   }
 
   void declare(Flags& flags) override {

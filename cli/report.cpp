@@ -16,12 +16,19 @@ namespace {
 class ReportCommand final : public Command {
  public:
   std::string description() const override {
-    return "Writes one page that works offline, about the runs in and below each DIR. They may be "
-           "any\n"
-           "program's that writes TensorBoard's event files. The page has the runs' settings, with "
-           "their\n"
-           "paths, and samples of their images.\n\n"
-           "  stoker report runs --output=report.html --name='Two learning rates'";
+    return R"(Writes one page about the runs in and below each DIR. It has no script and loads
+nothing, so it works offline and as an attachment. It shows the runs' settings, with their
+paths, and samples of their images. A pipe: command appears only as its program and a hash.
+
+  stoker report runs --output=report.html --name='Two learning rates'
+
+A run's box in the first table hides it everywhere. A curve of more than 300 points is drawn as
+300 means, and its key has the last value. A run that has not ended has no verdict, so its
+bottleneck is the clones if they waited for under 5% of the time, and else the busiest stage.
+
+Event files of PyTorch and of TensorFlow 1 and 2 work too, and give their scalars, images (PNG,
+JPEG and GIF) and hyperparameters. A damaged file is read up to the damage, with a notice. With
+--json it gives `output`, `bytes` and `runs`.)";
   }
 
   void declare(Flags& flags) override {

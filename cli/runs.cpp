@@ -98,11 +98,26 @@ Report delete_runs(const std::vector<std::string>& given, bool agreed) {
 class Runs final : public Command {
  public:
   std::string description() const override {
-    return "`list` shows the runs in and below each DIR, which is `runs` by default. `delete` "
-           "asks, and\n"
-           "then removes Stoker's own files from each DIR that is a run and is not in progress.\n\n"
-           "  stoker runs list\n"
-           "  stoker runs delete runs/lenet-1";
+    return R"(`list` shows the runs in and below each DIR, which is `runs` by default. `delete`
+asks, and then removes Stoker's own files from each DIR.
+
+  stoker runs list
+  stoker runs delete runs/lenet-1
+
+The list has each run's state, last metrics, step, size, and the time since it last wrote. The
+states are these:
+
+  running    A process holds its lock.
+  finished   It has reached its last step.
+  stopped    It is any other run of Stoker's.
+  foreign    Another program wrote it.
+
+Nothing is deleted unless each DIR is itself a run of Stoker's that is not running. `delete`
+removes the checkpoints, best/, the logs, and the Lc0 networks that the run wrote. All else
+stays, and is listed.
+
+With --json, `list` gives `runs`, each with `name`, `path`, `state`, `step`, `age_seconds`,
+`bytes` and `metrics`. `delete` gives `deleted` and `kept`.)";
   }
 
   void declare(Flags& flags) override {

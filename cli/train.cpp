@@ -15,10 +15,15 @@ namespace {
 class Train final : public Command {
  public:
   std::string description() const override {
-    std::string text =
-        "Trains a model, and goes on from the newest checkpoint if --train_dir has one. Ctrl-C "
-        "saves\n"
-        "and stops.";
+    std::string text = R"(Trains a model, and goes on from the newest checkpoint if --train_dir has
+one. Ctrl-C finishes the step, saves and stops, even if the input has stalled. Another Ctrl-C, a
+second or more later, ends it at once.
+
+The loss that it shows leaves out weight decay, and its samples a second include the time of
+validations and saves. With --json it gives `step`, `loss`, `weight_decay`,
+`samples_per_second`, `input_wait_fraction`, `checkpoint`, `best`, `interrupted`, `stages`,
+`bottleneck`, `evidence` and `advice`. In the C++ reference, trainer/optimizer.h has the
+formulas, trainer/checkpoint.h the files, and trainer/trainer.h the tags for TensorBoard.)";
     for (const auto& kind : kinds_.all()) text += "\n\n" + kind->training_help();
     return text;
   }

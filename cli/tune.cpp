@@ -78,14 +78,21 @@ std::vector<detail::ConfigEntry> config_of(const Flags& flags, const TuningTrial
 class Tune final : public Command {
  public:
   std::string description() const override {
-    return "Measures the pipeline on this machine and data, and prints the smallest numbers of "
-           "readers,\n"
-           "threads and prefetched batches that reach its full speed. With --step_ms, they are "
-           "those\n"
-           "that keep such a model fed.\n\n"
-           "  stoker tune --data='photos/train-*' --batch_size=64 --step_ms=50 "
-           "--save_config=input.yaml\n"
-           "  stoker train --config=input.yaml";
+    return R"(Measures the pipeline on this machine and data, and prints the smallest numbers of
+readers, threads and prefetched batches that reach its full speed. With --step_ms, they are
+those that keep such a model fed. Tune again when the machine, the storage or the model changes.
+
+  stoker tune --data='photos/train-*' --batch_size=64 --step_ms=50 --save_config=input.yaml
+  stoker train --config=input.yaml
+
+Each trial lasts --seconds, or 20 batches if that is longer. The first leaves everything at
+auto. Then the threads double from 1 until a trial reaches 97% of that rate, and the readers and
+the prefetch capacity follow in the same way. A setting that no number serves stays auto, and
+all do if a last trial of the result falls below 95%. It measures without --cache, since the
+first epoch needs the most. --save_config writes the result together with the other input flags
+that you gave.
+
+With --json it gives `flags`, `samples_per_second`, `auto_samples_per_second` and `bottleneck`.)";
   }
 
   void declare(Flags& flags) override {

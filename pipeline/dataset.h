@@ -89,6 +89,49 @@ class Dataset {
   ///
   /// It is for a recipe or `image::labelled`, on records as they are in their files: `apply` and
   /// `from_records` are refused.
+  ///
+  /// **The cap.** A larger image is shrunk in proportion with an antialiased filter, or by nearest
+  /// neighbour if the recipe resizes so or reads palette indices. None is enlarged, and with
+  /// `exif_orientation` it is kept upright. All of each image is decoded, so damage that a crop
+  /// would have passed over is an error. By default the cap on the shorter side follows from the
+  /// recipe:
+  ///
+  /// - One that resizes a random box to S has S / 0.875, which is 256 for `imagenet` at 224, and
+  ///   342 for `inception` at 299.
+  /// - One that resizes a fixed share of the image to S has S over that share, which is 342 for
+  ///   `inception` in evaluation, and 28 for `lenet`.
+  /// - One that resizes the shorter side to S, or up to S, has S. That is 256 for `imagenet` in
+  ///   evaluation, and 512 for `vgg` in training.
+  /// - One that does not resize, or first crops or pads by a number of pixels, has no cap.
+  ///
+  /// **Reading.** A miss costs about one and a half times what an image does with no cache. A hit
+  /// skips the decoder. It also skips the read, for image files and for records of 32K or more in
+  /// uncompressed TFRecords. Compressed files are still inflated in each epoch, and records are
+  /// still read for a `filter`. An image that is blank in a folder is decoded again, in case it
+  /// needs `background` or `bits_in_use`.
+  ///
+  /// **In memory,** the cache takes what the shuffle window leaves of the budget, less room for the
+  /// queues. That room is eight batches, but at least an eighth and at most half. Each worker gets
+  /// other records in each epoch, so it needs many epochs to see them all.
+  ///
+  /// **A folder** takes none of the budget, and workers that share it find each other's images from
+  /// the second epoch on. It leaves as much of the disk free as it takes, up to 4G. Each sub-folder
+  /// has an `about.txt`, and is named by a hash of these:
+  ///
+  /// - Every data file's path, size, inode, and times of modification and change.
+  /// - The cap, its filter, the channels, `dct_scaling` and `fast_idct`.
+  /// - `exif_orientation`, `background`, `bits_in_use`, `max_pixels` and a recipe's
+  ///   `palette_indices`, where they differ from their defaults.
+  ///
+  /// A run looks at the files' times only when it starts. If you put other data under the same
+  /// paths during a run, and later put the first back, remove the sub-folder. The space of a
+  /// removed sub-folder is free once the runs that use it have ended.
+  ///
+  /// Each image is checked against its CRC whenever it is read, and one that fails is decoded and
+  /// stored again. If the disk is full or the folder cannot be written, the run goes on with what
+  /// is there, and `CacheStatistics::problem` gives the cause. Several processes may write at once.
+  /// Sharing has been tested on local disks only. A network file system that delays or loses writes
+  /// can cost hits, but cannot give a wrong image.
   Dataset cache(Cache cache = Cache()) &&;
 
   /// Decodes each record with a transform of your own.
@@ -221,6 +264,8 @@ Dataset read(const std::string& pattern, const SourceOptions& options = {},
 /// records. The parts may be of different formats, and may be mixes or concats themselves.
 ///
 /// `Identity::source` numbers the innermost parts from 0. Their classes are joined by name.
+///
+/// A shuffle after it is refused, since a mix has no epochs of its own. Shuffle each part.
 Dataset mix_by_weight(std::vector<WeightedDataset> parts, std::uint64_t length = endless);
 
 /// All the records of the first part, with all its epochs, then those of the second, and so on.

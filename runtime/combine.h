@@ -62,6 +62,10 @@ auto zip_columns(Columns columns, std::vector<Blueprint> parts) {
 ///
 /// `Identity::source` numbers the sources of all the parts from 0. Each part has its own epochs, so
 /// shuffle the parts rather than the mix: a window drains whenever the epoch changes.
+///
+/// All the parts' windows must fit in the memory budget together. Local files beyond half of
+/// `ulimit -n` are opened for each read, while a URL or a command keeps its connection or its pipe
+/// for as long as it is read. A mix keeps the guarantees that its parts keep.
 template <class T>
 Flow<T> mix_by_weight(std::vector<WeightedFlow<T>> parts, std::uint64_t length = endless) {
   if (parts.empty()) throw ConfigError("there is nothing to mix");
@@ -78,6 +82,8 @@ Flow<T> mix_by_weight(std::vector<WeightedFlow<T>> parts, std::uint64_t length =
 /// last part may be endless. A part starts to work when the one before it has its turn.
 ///
 /// `Identity::source` numbers the sources of all the parts from 0.
+///
+/// A shuffle after it is a window, and also reorders each part's files or indices.
 template <class T>
 Flow<T> concat(std::vector<Flow<T>> parts) {
   return detail::merge(std::move(parts), {});
@@ -92,6 +98,9 @@ Flow<T> concat(std::vector<Flow<T>> parts) {
 ///
 /// The parts must have the same length in each epoch. If they do not, the run ends in a DataError
 /// that cannot be skipped, or this throws ConfigError where the sizes are known.
+///
+/// With `RunOptions::on_other_data`, all the parts begin a new epoch if the data of one has
+/// changed.
 template <class T>
 Flow<std::vector<T>> zip(std::vector<Flow<T>> parts) {
   std::vector<detail::Blueprint> blueprints;

@@ -46,6 +46,15 @@ std::string to_string(const Location& location);
 ///
 /// Code that sees only a record's bytes throws it with the problem alone ("the JPEG is cut short"),
 /// and the stage that knows the record adds the location.
+///
+/// You can throw it from your own functions too. Any other exception stops the run. From a
+/// `Transform` or a `Dataset`'s filter, it is nested in an Error with the record's location. A
+/// failure of the storage, such as an I/O error or a stale mount, is no DataError, since the record
+/// may be sound. It stops the run at its place, and a state that is saved then goes on as if it had
+/// not happened.
+///
+/// Among several workers, a DataError from a map on whole batches stops the run. So does endless
+/// data that gives a worker only bad records: 256 or more in a row, with a whole epoch among them.
 class DataError : public Error {
  public:
   explicit DataError(const std::string& problem);

@@ -23,15 +23,17 @@
 namespace stoker {
 
 /// A chain of stages that has not started. It begins at a source (sources.h, live_queue.h) or at
-/// several flows (combine.h), each
-/// verb uses it up and returns a longer one, and `start` sets it going. Settings that cannot work
-/// throw ConfigError from the verb that gets them.
+/// several flows (combine.h). Each verb uses it up and returns a longer one, and `start` sets it
+/// going. Settings that cannot work throw ConfigError from the verb that gets them.
 ///
 /// The functions given to `map`, `filter` and `flat_map` are called from many threads at once, and
 /// may take a `Context&` as their last argument. Their results must depend on nothing else. If one
 /// throws, the exception takes its element's place, and reaches the consumer in order.
 ///
 /// `T` must be movable. `byte_size` says what it counts for in the memory budget.
+///
+/// The budget learns the size of a stage's outputs from its first results. Until those are in, each
+/// of the stage's concurrent calls may hold one.
 template <class T>
 class Flow {
   using Role = detail::Blueprint::Role;
@@ -123,6 +125,12 @@ class Flow {
   }
 
   /// Starts the work. Throws StateMismatch or DataError for an `options.state` that does not fit.
+  ///
+  /// A state is refused by other data, another seed, other order settings or other stages. The
+  /// batch size, the numbers of clones, workers and epochs, and all speed settings may change.
+  ///
+  /// A pipeline that could never deliver ends in an error. That covers an empty data set, a filter
+  /// that drops all of an endless source, and endless data that is all bad.
   Stream<T> start(const RunOptions& options = {}) && {
     return std::move(std::move(*this).fan_out({.consumers = 1}, options).front());
   }

@@ -27,6 +27,12 @@ enum class Pushed : std::uint8_t { yes, timed_out, closed };
 /// is destroyed; if an exception destroys it, the end is an error. Every element that was pushed is
 /// delivered once, unless the pipeline stops first. Its pipeline has no epochs, and cannot save its
 /// position.
+///
+///     LiveQueue<Game> games({.capacity = 256});
+///     auto stream = games.flow().shuffle({.min_after_dequeue = 100}).batch(32).start();
+///     std::jthread player([games]() mutable { while (games.push(play())) {} });
+///
+/// `push` waits for room, so cancel the stream before you join such a thread.
 template <class T>
 class LiveQueue {
  public:

@@ -118,6 +118,9 @@ struct RunOptions {
   std::function<void()> on_other_data;
 
   /// The most cores to keep busy. By default all that the process may use.
+  ///
+  /// Those are its affinity mask and its cgroup's quota, divided among the workers that torchrun,
+  /// Open MPI or Slurm put on the machine.
   std::size_t threads = automatic;
   /// By default the pipeline makes an arena of its own.
   std::optional<Executor> executor;

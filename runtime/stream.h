@@ -24,6 +24,9 @@ struct Next {
 ///
 /// Destroying it, at any moment, cancels the pipeline and waits for the calls that its stages are
 /// in. What it delivered stays valid. In a forked child its methods throw Error.
+///
+/// Threads do not survive a fork, so once a pipeline has run, a forked child cannot start one
+/// either.
 template <class T>
 class Stream {
  public:

@@ -21,6 +21,20 @@ struct TraceOptions {
 
 /// A timeline of what threads and devices did, for Perfetto. Give it to `RunOptions::trace`, and
 /// add spans of your own. Any thread may call it, and recording never throws or waits for storage.
+///
+/// A pipeline and a trainer record these rows. Without a trace, a task only tests one pointer.
+///
+/// - Each thread shows the stages' tasks, with their part in a mix, as in `read (part 2)`. A
+///   clone's thread shows `copy to device`, `forward`, `backward`, `collect gradient` and `update`.
+/// - `main` shows `next`, which is the wait for a batch or a step, and saves and validations.
+/// - `steps` shows each step, with its number.
+/// - `queue after …` shows a queue's depth in records or batches, sampled twice a millisecond. Of
+///   more than four parts, it shows their sum.
+/// - `cuda:0, clone 0` and `cuda:0, uploads` show the same work as the GPU ran it, timed by CUDA's
+///   events.
+///
+/// `TraceFile`, in tools/trace/trace_file.h, writes the file, and replaces it when a long step that
+/// began in the window ends.
 class Trace {
  public:
   using Clock = std::chrono::steady_clock;

@@ -24,6 +24,33 @@ using RunSettings = std::map<std::string, std::string, std::less<>>;
 /// On disk it is `checkpoint-<step>.json`, with a safetensors file beside it for each set of
 /// arrays. The JSON appears last and goes first, and has check values for all of it. One process
 /// may write to a folder while others read it.
+///
+/// A run's folder holds these files:
+///
+/// - `checkpoint-<step>.safetensors` has the model's variables, under PyTorch's names and shapes.
+/// - `checkpoint-<step>.averages.safetensors` has their moving averages, under the same names.
+/// - `checkpoint-<step>.optimizer.safetensors` has the optimizer's state.
+/// - `checkpoint-<step>.json` has the format's version, the other members of this struct, and the
+///   check values. Its flags are stored without secrets.
+/// - `best/` has the checkpoint that validated best, with its scores and without the optimizer's
+///   state.
+/// - `events.out.tfevents.*` are for TensorBoard, and `eval/` has the same from `stoker eval`.
+/// - `.stoker-unsaved` has the flags until the first save, so that the same command finds its
+///   folder after a kill.
+/// - `finished` is empty, and says that the run has reached its end.
+///
+/// Each file is flushed and then renamed into place, so an interrupted save leaves the checkpoint
+/// before it as the newest. A run that finds its newest checkpoint damaged gives those files the
+/// ending `.damaged`. A folder that another run is using is refused, and a killed run leaves no
+/// stale lock.
+///
+/// A run replaces and removes only what Stoker saved. It is refused at its start if its folder or
+/// `best/` holds one of these:
+///
+/// - A `checkpoint-<step>.json`, or an optimizer's file, that another program wrote.
+/// - Weights under a checkpoint's name, with neither of those beside them, for a step that is yet
+///   to come. Those of earlier steps stay.
+/// - Another trainer's Lc0 network, under a name that this run would use.
 struct Checkpoint {
   /// The number of steps done.
   std::uint64_t step = 0;
@@ -79,6 +106,10 @@ enum class CheckpointParts : std::uint8_t { all, without_optimizer_state, withou
 ///
 /// Throws ConfigError if there is no such thing or a later release wrote it, and Error if it is
 /// damaged.
+///
+/// Weights may be float32, float16 or bfloat16. A `.pth` file is a Python pickle, and is refused.
+/// Hugging Face's cache is found as `huggingface_hub` finds it: by `HF_HUB_CACHE`,
+/// `HUGGINGFACE_HUB_CACHE`, `HF_HOME` or `XDG_CACHE_HOME`.
 Checkpoint read_checkpoint(const std::filesystem::path& path,
                            CheckpointParts parts = CheckpointParts::all,
                            const std::function<void(const Error&)>& on_damage = nullptr);

@@ -30,6 +30,12 @@ struct ClassifierOptions {
   /// One of `model_names()`, unless there is a `model_file`.
   std::string model_name;
   /// A TorchScript module from NCHW images to logits, or to a tuple of those and auxiliary ones.
+  ///
+  /// It trains from the weights in the file, and gets float32 images. Its parameters and buffers
+  /// are what checkpoints hold and what moves to a GPU, and a tensor that is a plain attribute is
+  /// neither. Weight decay applies to the parameters with two or more axes. Its random operations
+  /// are keyed by seed, step and clone, so a run repeats and resumes to the bit. A traced module
+  /// stays in the mode that it was traced in, so script one that has dropout or batch norm.
   std::filesystem::path model_file;
   std::int64_t num_classes = 0;
   int channels = 3;
@@ -68,6 +74,21 @@ struct ClassifierOptions {
   std::vector<std::int64_t> label_map;
 };
 
+/// The built-in models. All adapt to the data's channels, size and classes, and compute with the
+/// channels last. Their own image sizes and recipes are given in brackets:
+///
+/// - `lenet` (28, `lenet`) and `cifarnet` (32, `cifarnet`) have TF-Slim's structure and names.
+/// - `inception_v3` (299, `inception`) is torchvision's, with its auxiliary head.
+/// - `mobilenet_v2`, `mobilenet_v2_035` and `mobilenet_v2_140` (224, `inception`) are
+///   torchvision's, at the widths 1, 0.35 and 1.4.
+/// - `resnet18`, `resnet34`, `resnet50`, `resnet101` and `resnet152` (224, `imagenet`) are
+///   torchvision's.
+/// - `resnet_v1_50`, `_101`, `_152` and `_200` (224, `vgg`) are the same under Slim's names.
+/// - `resnet_v2_50`, `_101`, `_152` and `_200` (224, `vgg`) are timm's `resnetv2`, with
+///   pre-activation.
+///
+/// Weight decay applies to convolution and dense weights, but not to depthwise ones. In `cifarnet`
+/// it applies only to the two hidden dense layers.
 std::vector<std::string> model_names();
 
 /// A task on the fields `image` and `label` (int64), with softmax cross-entropy as its loss, and
@@ -77,6 +98,8 @@ std::vector<std::string> model_names();
 /// its embeddings the last layer's input, or a TorchScript module's logits.
 ///
 /// Throws ConfigError for an unknown model or a setting out of range.
+///
+/// With a `label_smoothing` of e and C classes, the target is `onehot * (1 - e) + e / C`.
 std::unique_ptr<Task> make_classifier(ClassifierOptions options);
 
 /// The options in a classifier's `Checkpoint::task`. Throws ConfigError if it is another task's.

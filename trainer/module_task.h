@@ -30,6 +30,9 @@ namespace stoker {
 ///
 /// Weight decay applies to the parameters with two or more axes. Buffers and frozen parameters are
 /// saved, but not trained.
+///
+/// PyTorch 2.10's CUDA kernel gives a wrong gradient for a padded average pool with the channels
+/// last. The trainer sends that one backward step to the row-major kernel, which is right.
 template <class Make, class Loss>
 class ModuleTask final : public Task {
  public:

@@ -6,8 +6,31 @@
 
 namespace stoker {
 
-/// How gradients become updates. Names, defaults and formulas are TF-Slim's, but for `adamw`, which
-/// is PyTorch's, and `nesterov`, which is Keras's. docs/training.md has the formulas.
+/// How gradients become updates. Names, defaults and formulas are TF-Slim's, except for `adamw`,
+/// which is PyTorch's, and `nesterov`, which is Keras's. PyTorch's `rmsprop` and `adam` place
+/// epsilon differently. For a weight `w`, its gradient `g` and the learning rate `lr`, step n does
+/// this:
+///
+///     sgd       w -= lr * g
+///     momentum  v = momentum * v + g
+///               w -= lr * v
+///     nesterov  v = momentum * v - lr * g
+///               w += momentum * v - lr * g
+///     rmsprop   s = decay * s + (1 - decay) * g^2, where s starts at 1
+///               v = momentum * v + lr * g / sqrt(s + eps)
+///               w -= v
+///     adam      m = b1 * m + (1 - b1) * g
+///               s = b2 * s + (1 - b2) * g^2
+///               w -= lr * sqrt(1 - b2^n) / (1 - b1^n) * m / (sqrt(s) + eps)
+///     adagrad   s += g^2
+///               w -= lr * g / sqrt(s)
+///     adadelta  s = rho * s + (1 - rho) * g^2
+///               u = g * sqrt((d + eps) / (s + eps))
+///               d = rho * d + (1 - rho) * u^2
+///               w -= lr * u
+///     ftrl      s' = s + g^2, and p is the negated power
+///               z += g - (s'^p - s^p) / lr * w
+///               w = (clamp(z, -l1, l1) - z) / (s'^p / lr + 2 * l2)
 struct OptimizerOptions {
   /// One of `optimizer_names()`. Empty means `rmsprop`.
   std::string name;
@@ -31,7 +54,8 @@ struct OptimizerOptions {
   std::optional<double> weight_decay;
   /// Scales a step's whole gradient down to this length, if it is longer. 0 leaves it as it is.
   double clip_gradient_norm = 0;
-  /// In float16 the loss is multiplied by this at first. The factor then follows the gradients.
+  /// In float16 the loss is multiplied by this at first. The factor halves when a gradient
+  /// overflows, which skips that update, and doubles after 2,000 steps without an overflow.
   double loss_scale = 65'536;
 };
 

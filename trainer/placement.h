@@ -15,6 +15,9 @@ struct PlacementOptions {
   std::vector<int> devices;
   /// The threads that libtorch gives each clone on the CPU. 0 takes the number in the checkpoint
   /// that a run resumes from, if that had as many clones, and otherwise shares out the cores.
+  ///
+  /// The pipeline leaves a clone's cores alone while the clone works. So when the clones have all
+  /// the cores, the time for preparing batches shows as a wait for input.
   std::size_t threads_per_clone = 0;
   /// See `Workers`. The workers of one machine take its GPUs in turn, unless `devices` lists them
   /// or each sees only as many as it needs.

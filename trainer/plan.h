@@ -22,8 +22,25 @@
 
 namespace stoker {
 
-/// What is left unset gets TF-Slim's default if the input has a `dataset_dir`, and otherwise one
-/// that makes a first run learn and end. docs/training.md lists both.
+/// The settings of `stoker train`. What is left unset gets TF-Slim's default if the input has a
+/// `dataset_dir`, so that Slim's command lines keep their meaning. Those are `inception_v3` with
+/// the model's own recipe and size, `rmsprop` at an exponentially decaying rate of 0.01, no end,
+/// and `slim_train_dir()`.
+///
+/// Otherwise the defaults make a first run learn and end:
+///
+/// - The model is that of `checkpoint_path`. Without one it is `lenet` for images of up to 28
+///   pixels, `cifarnet` for up to 64, and `resnet18` for larger ones.
+/// - The recipe and the image size are those that the first weights were trained on. Without any,
+///   images of up to 64 pixels keep their own size, under the recipe `lenet` or `cifarnet`. Larger
+///   ones get the model's size, under `imagenet`.
+/// - The optimizer is `adam`, with an epsilon of 1e-8.
+/// - The rate is fixed. For `adam` and `adamw` it is 0.001, or 0.0003 from first weights, and for
+///   the others it is 0.01.
+/// - Unless the input has `num_epochs`, the run takes ten epochs, and at least 300 steps, or 100
+///   from first weights.
+/// - The folder is the one under `runs/` where the same command is unfinished, or else a new
+///   `runs/<model>-<number>`.
 struct TrainingRequest {
   /// Its numbers of clones and workers give way to `placement` and `workers`, and its seed keys the
   /// trainer too.
@@ -49,6 +66,23 @@ struct TrainingRequest {
   std::optional<double> moving_average_decay;
 
   /// First weights, as `read_checkpoint` takes it. See `WarmStart` for the rest.
+  ///
+  /// Without a `dataset_dir`, the model is recognised from the weights, and a last layer for
+  /// another number of classes starts afresh. Training, evaluation and prediction read two files
+  /// beside another program's weights, and settings that you give override them:
+  ///
+  /// - `config.json`, in timm's form, gives the image size, the interpolation, `crop_pct`, the crop
+  ///   mode, the mean and the deviation, and the class names if it has `label_names`. A model in
+  ///   Hugging Face's cache is refused without it, and other weights then get torchvision's recipe.
+  /// - `labels.txt` gives the class names, one on each line, in the order of the logits.
+  ///
+  /// Weights without class names match only data with as many classes as they have. Folders then
+  /// count in sorted order, empty ones included. Any other number is refused, with the path at
+  /// which to name the classes. timm's ImageNet models come without names. This Python prints the
+  /// WordNet ids that ImageNet's folders have, for a `labels.txt`:
+  ///
+  ///     from timm.data import ImageNetInfo
+  ///     print(*ImageNetInfo().label_names(), sep="\n")
   std::filesystem::path checkpoint_path;
   std::vector<std::string> checkpoint_exclude_scopes;
   bool ignore_missing_vars = false;

@@ -10,6 +10,8 @@ namespace stoker {
 /// - cuDNN times its algorithms on each layer's first training batch, and keeps the fastest.
 ///
 /// Call it at the start of `main`, before there is another thread or any use of libtorch.
+///
+/// Evaluation's algorithms are not timed, since each validation would pay for that again.
 void tune_process_for_training();
 
 /// Makes a GPU give the same bits each time, as the CPU always does, at some cost in speed. An

@@ -26,11 +26,13 @@ inline Tensors as_tensors(const Batch& batch) {
 
 /// A running pipeline whose batches arrive as tensors on a device. One thread takes them.
 ///
-///     TensorStream batches(read("photos").shuffle().map(image::imagenet_train()).batch(64),
-///     device); for (Tensors& batch : batches) step(batch["image"], batch["label"]);
+///     auto flow = read("photos").shuffle().map(image::imagenet_train()).batch(64);
+///     for (Tensors& batch : TensorStream(std::move(flow), device))
+///       step(batch["image"], batch["label"]);
 ///
 /// Nothing is copied on the host. For a GPU the pipeline writes into pinned memory, and the next
-/// batch crosses on a stream of its own while the current stream works on this one.
+/// batch crosses on a stream of its own while the current stream works on this one. libtorch rounds
+/// pinned blocks up to powers of two, and the memory budget counts that.
 class TensorStream {
  public:
   /// Starts the pipeline. Throws ConfigError for a device that is neither the CPU nor CUDA's.

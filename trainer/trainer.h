@@ -78,6 +78,28 @@ struct TrainerOptions {
   std::size_t max_to_keep = 5;
   /// The time between the summaries for TensorBoard, in `train_dir`. Zero writes none. By default
   /// it grows with the run's age, from a quarter of a second to ten minutes.
+  ///
+  /// Points then come a hundredth of the run's age apart. Histograms and images come at the first
+  /// step, then an eighth of the age apart, and at `max_number_of_steps`. With a fixed interval,
+  /// histograms still keep 2 seconds apart, and a second for each 2 MB of weights. A step pays only
+  /// for copying the weights and gradients. If storage stalls or fills, summaries are dropped with
+  /// one notice. After a resume, TensorBoard forgets the steps that were lost. Of several workers
+  /// only the chief writes, with its own pipeline's figures and its own examples' embeddings.
+  ///
+  /// - `train/…` has the data's loss, the term `train/weight_decay` and the metrics, as means since
+  ///   the last point. It also has the rate, and the samples a second without validation's time.
+  /// - `validation/…` and `eval/…` have the scores. Lc0's runs have `test/…` too.
+  /// - `wait/input` and `wait/device_copy` are the shares of the time that the clones waited.
+  /// - `work/<stage>/queue_fill` and `work/<stage>/busy` say how full a stage's queue was, and how
+  ///   many threads it kept busy.
+  /// - `weights/…` and `gradients/…` are histograms of each trained variable, and of its gradient
+  ///   over the global batch, with weight decay and clipping.
+  /// - `input/images` and `eval/images` show the first images of a batch as the model got them,
+  ///   each stretched over its own range.
+  /// - `configuration` and `verdict/…` are texts with the settings and the verdict. The settings
+  ///   are also hyperparameters, with the main defaults filled in.
+  /// - The graph has the stages and queues, and the operations of the first forward pass by layer.
+  /// - `stoker eval` gives the projector the last layer's input, with classes and thumbnails.
   std::optional<std::chrono::duration<double>> summary_interval;
   /// Unless this is 0, a summary also ends at each multiple of it, and the interval is by default
   /// ten minutes.
@@ -89,6 +111,9 @@ struct TrainerOptions {
   std::size_t batch_splits = 1;
   Precision precision = Precision::float32;
   /// Keeps moving averages of the variables, which checkpoints carry beside them.
+  ///
+  /// For a decay D, each average becomes `d * average + (1 - d) * weight`, where
+  /// `d = min(D, (1 + t) / (10 + t))` after t steps. Validation scores the averages.
   std::optional<double> moving_average_decay;
   /// Keeps these averages in their place.
   std::optional<SwaOptions> swa;
@@ -123,6 +148,17 @@ struct TrainerOptions {
 /// One thread may call it at a time, and any other may call `statistics`, `stop` and `cancel`. It
 /// prints nothing. Each clone's thread sets libtorch's thread count for itself, which libtorch also
 /// takes as the default for threads that start later.
+///
+/// A step minimises the mean loss over the rows of all the clones and workers, plus weight decay.
+/// Clones count by their true rows, so a short last batch may divide unevenly, or leave some with
+/// none. Batch norm uses each clone's own rows, and only the moving statistics of the chief's first
+/// clone are kept. Without batch norm and dropout, K clones at batch B follow one clone at batch KB
+/// to float tolerance.
+///
+/// Another kind of CPU, another build of libtorch, or another number of clones or workers can round
+/// differently. When the data has changed, the weights and the optimizer's state are kept, and the
+/// best score is forgotten. On a GPU, a gradient that is not finite is reported during the next
+/// step, under its own step's number, and nothing of it is saved.
 class Trainer {
  public:
   /// Starts the pipeline. Throws ConfigError for settings that cannot work, for a checkpoint of

@@ -73,6 +73,40 @@ struct Conversion {
 ///
 /// Throws ConfigError for settings that cannot work or an output that holds files, DataError for
 /// bad data, and Error if it cannot write.
+///
+/// **The records.** A TFRecord holds a tf.Example with Slim's keys: `image/encoded`, `image/format`
+/// (`jpg` or `png`), `image/class/label`, `image/height` and `image/width`. A tar holds `KEY.jpg`
+/// or `KEY.png`, and `KEY.cls` with the label in digits, where `KEY` counts the sound records in
+/// the source's order. No shard is empty. Each uncompressed shard has a hidden index beside it,
+/// `.NAME.stoker-index`, which other readers can ignore.
+///
+/// **The images.** Raw pixels, WebP, BMP, GIF, a CMYK or arithmetic-coded JPEG, a file with a flaw
+/// that other decoders refuse, a turned image and a shrunk PNG all become PNGs. Shrinking is
+/// antialiased and in proportion. An image that is encoded anew has 8 bits, no alpha and no colour
+/// profile. Of its EXIF tags it keeps only an orientation that it was not turned by. Grey JPEGs,
+/// PNGs and raw pixels stay grey.
+///
+/// **The classes.** `labels.txt` has a line `<label>:<name>` for each class, in UTF-8. A class
+/// without a name has its number, and control characters and bytes that are not UTF-8 are written
+/// as `\xNN`. If the data does not say how many classes it has, a label of 100,000 or more needs
+/// `num_classes`.
+///
+/// **Other readers.** TensorFlow takes `compression_type="GZIP"` or `"ZLIB"`, but does not read
+/// zstd. The package webdataset reads zstd as `pipe:zstd -dc FILE`.
+///
+///     records = tf.data.TFRecordDataset(tf.io.gfile.glob("shards/train-*"))
+///     samples = webdataset.WebDataset(sorted(glob.glob("shards/train-*")), shardshuffle=100)
+///     samples = samples.decode("rgb8").to_tuple("jpg;png", "cls")
+///
+/// **Room and interruptions.** The source is read once. Converted records wait in nameless files on
+/// the output's file system, which go as the shards are cut from them. Memory is the queues' budget
+/// and 24 bytes a record. The shards are drafts in a hidden folder until all are complete. An error
+/// removes that folder, and after a kill the next conversion does.
+///
+/// For a new output, the drafts are in `.NAME.stoker-partial` beside it, and one rename makes the
+/// folder appear. For one that exists, they are in `.stoker-partial` inside it. Each name then
+/// first gets a line of text that no reader takes for data, and then its content. After a kill in
+/// that moment, empty the folder.
 Conversion convert(const InputOptions& input, const ConvertOptions& options);
 
 }  // namespace stoker

@@ -98,6 +98,13 @@ struct OpenOptions {
   AnnotationOptions annotations;
   /// The folder in which processes share the indexes of shards, or "none". By default it is
   /// stoker/indexes in the user's cache.
+  ///
+  /// An index lists where each record of a plain TFRecord file or tar lies, in about 4 bytes a
+  /// record. It is checked against its file, and can be deleted at any time. The user's cache is
+  /// `~/.cache`, or `XDG_CACHE_HOME`. `convert` writes an index beside each shard instead, so copy
+  /// both with their times, as `cp -a` and `rsync -a` do. Buckets and URLs have no indexes. Where
+  /// records are so small that one for each worker takes under 16K together, every worker reads
+  /// them all.
   std::string index_dir;
 };
 

@@ -12,6 +12,12 @@ namespace stoker::detail {
 /// Finds the indexes of local shards: beside them, or in a folder that processes share. An index is
 /// only a shortcut, so one that is stale or damaged is passed over, and a failure to write one
 /// goes unreported. Any thread may use it.
+///
+/// An index beside its shard is used while the shard has the index's size and its sample of 3K, and
+/// both files have one time of modification. Its bytes hold no time, so a conversion can be
+/// repeated exactly. An index in the folder is named by a hash of the shard's real path. It is used
+/// while the shard has the size, the sample and both times that it had. A file with a bad record,
+/// or of under 1M, gets no index in the folder.
 class IndexStore {
  public:
   /// `framing` is what a record takes in its file beyond its length.

@@ -36,6 +36,13 @@ enum class Stepping : std::uint8_t {
 };
 
 /// How to read a file of records. Apart from the limits, none of it changes which records come.
+///
+/// Small records share the block that they were read in, unless the blocks that a window keeps
+/// alive would pass a sixteenth of the budget. A reader steps over a large record of a plain file
+/// that is in the page cache, so that the window holds none of its bytes. With several workers or a
+/// cache, it also does so on storage that answers within 5 ms, and it always does where the bytes
+/// would not fit the window. libdeflate inflates a gzip file whole if that takes at most 32M and a
+/// small part of the budget. Otherwise ISA-L streams it.
 struct ReaderTuning {
   /// Whether records below `large_record` are worth stepping over too. Fetching one by itself takes
   /// about as long as reading 16K of its neighbours.

@@ -44,6 +44,11 @@ struct ShardStamp {
 };
 
 /// An index as its file holds it: a line with the version, then varints, and a CRC-32C.
+///
+/// The first line is `stoker-index 1`, and the second has the format's name. The varints are the
+/// shard's size, its two times in nanoseconds, the sample's CRC-32C, the number of members that are
+/// passed over, and the number of records. Then each record has its distance from the end of the
+/// one before, and its length. tests/data/index-v1 is an example.
 struct StoredIndex {
   /// Gives nothing for bytes that are damaged or of another version, or that do not fit the size.
   static std::optional<StoredIndex> parse(std::string_view bytes);

@@ -12,6 +12,9 @@ namespace stoker::detail {
 
 /// Tar archives in which neighbouring files with one key are a sample. The key ends at the first
 /// dot of a file's own name, and the rest, in lower case, names the file within its sample.
+///
+/// A sample is held as a tf.Example with a feature for each file. That costs one copy, and is what
+/// `Record::bytes` and Python's `features()` show.
 std::shared_ptr<const Catalog> open_webdataset(std::vector<DataFile> files,
                                                const OpenOptions& options);
 

@@ -39,7 +39,14 @@ struct NetworkOptions {
 /// What the engine plays with.
 struct Network {
   NetworkOptions options;
-  /// Float32, under the names of the variables of `make_task`. docs/lc0.md lists them.
+  /// Float32, with PyTorch's shapes, under the names that the variables of `make_task` have:
+  ///
+  /// - A convolution with batch norm is `.conv` and `.norm` under `input`, `blocks.N.first`,
+  ///   `blocks.N.second`, and each head's `block`.
+  /// - Squeeze and excitation are `blocks.N.squeeze` and `blocks.N.excite`.
+  /// - The policy is `policy.block` and `policy.out`. With attention it is `policy.embedding`,
+  ///   `policy.encoders.N`, `policy.query`, `policy.key` and `policy.promotion`.
+  /// - The other heads are `block`, `hidden` and `out`, under `value` and `moves_left`.
   Arrays weights;
   std::uint64_t training_steps = 0;
 };

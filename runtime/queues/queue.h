@@ -44,6 +44,21 @@ class ProducerToken {
 ///
 /// No element is ever lost: one that is refused stays with the caller, and a dequeue that does not
 /// succeed returns what it had collected, even if the queue is then above its limits for a while.
+///
+/// A FIFO queue puts such elements back at its front, in order. A producer that fails should call
+/// `close_with_error`, because a token alone would make the failure look like the end of the data.
+/// examples/queues.cpp is a whole program.
+///
+/// The queues follow those of TensorFlow 1, with these differences:
+///
+/// - A cancelled batch does not lose what it had collected.
+/// - The end of the data is a status and not an `OutOfRange` error, and consumers get a producer's
+///   real error.
+/// - Limits count bytes as well as elements.
+/// - Equal priorities leave in their order of arrival, and a priority batch above the capacity is
+///   refused, where TensorFlow's waits for ever.
+/// - Padding takes any rank, and returns the true shapes.
+/// - A seed of 0 is a seed like any other.
 template <class T>
 class Queue {
   static_assert(std::is_nothrow_move_constructible_v<T> && std::is_nothrow_move_assignable_v<T>,

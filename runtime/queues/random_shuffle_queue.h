@@ -26,6 +26,9 @@ struct RandomShuffleQueueOptions {
 ///
 /// If `max_bytes` is reached before the queue is above its minimum, nothing could ever leave. The
 /// enqueue that finds this throws ConfigError, and the queue is closed with that error.
+///
+/// The minimum holds for each element of a batch. The order depends on the threads' timing. For one
+/// that depends on the seed alone, use `Flow::shuffle`.
 template <class T>
 class RandomShuffleQueue final : public Queue<T> {
  public:

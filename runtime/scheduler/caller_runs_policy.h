@@ -11,6 +11,9 @@ namespace stoker::detail {
 /// With thousands of deliveries a second, waking the consumer for each costs a fifth of the work.
 /// So a consumer that keeps coming straight back works in the place of one runner, and never
 /// sleeps. The other runners go on without it, so no progress depends on its return.
+///
+/// That applies to a lone consumer of at most eight threads, with no firm time-out, that comes back
+/// within 2 ms.
 class CallerRunsPolicy {
  public:
   using Clock = std::chrono::steady_clock;

@@ -39,6 +39,16 @@ class StageTree;
 ///   queue. Whoever changes anything calls `advance`, which starts all that became possible.
 /// - A oneTBB task is a runner: it takes the most pressing job until there is none. No more than
 ///   `threads` cores are busy at once, and with nothing to do no task exists.
+///
+/// The quick serial stages go first, since all others depend on them, and then those nearest to the
+/// consumer. From 32 threads on, the source goes before the latter, which would otherwise all wait
+/// for a read that came just in time. Parallel stages size their jobs to about 3 ms, and to 3 ms
+/// more for each 48 threads beyond the first 48, so that the lock is taken no more often.
+///
+/// A stage journals what it learns about positions, and a consumer applies that under the second
+/// lock. So replaying a shuffle holds no stage up. The arena has no reserved slot, and the host's
+/// `global_control` is never lowered. If the executor starts no task for 20 ms, as when the host
+/// has taken all its threads, the waiting consumer runs the jobs.
 class Graph : public std::enable_shared_from_this<Graph> {
  public:
   using Clock = std::chrono::steady_clock;

@@ -35,6 +35,10 @@ struct Outcome {
 
 /// A stage as the scheduler sees it: where its jobs run, how many at once, and where its time goes.
 /// The graph's lock guards it.
+///
+/// An adaptive stage, such as one that reads files, runs on side threads while its jobs sleep for a
+/// quarter of their time, and otherwise in the arena. It has one job for each core until they
+/// sleep. Then it has 16, and twice as many each round while cores are idle, up to 256.
 class Node {
  public:
   Node(std::unique_ptr<Stage> stage, std::size_t threads, Branch& branch, std::string label);

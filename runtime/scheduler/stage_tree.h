@@ -18,6 +18,9 @@ namespace stoker::detail {
 /// Invariant: a part that is not in `changed_` is up to date, and if it can start a job it is in
 /// the list for that kind of job. So the work for each job depends on the length of the job's own
 /// branch and of the trunk, and not on the number of parts.
+///
+/// The parts of a junction divide one chain's read-ahead. A mix divides half of it by weight and
+/// half evenly, and a concat divides it between the two parts that run.
 class StageTree {
  public:
   using Clock = std::chrono::steady_clock;

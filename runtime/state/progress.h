@@ -14,6 +14,18 @@ namespace stoker::detail {
 /// Saving walks from the consumer to the source, and each stage turns the progress of its output
 /// into that of its input. A restored queue carries the pending elements and then the rest, with
 /// its ordinals counted from 0 again.
+///
+/// - Maps, clones and each part of a zip translate one to one. Filters and one-to-many stages go by
+///   the number of outputs that each input had.
+/// - A shuffle makes its draws again over the inputs' ordinals, trailing the real window.
+/// - Batches and shares go by ranges of inputs, and store nothing.
+/// - A user's operator goes from the last point at which it gave its state.
+/// - Buckets still owe the elements that they held after the last whole batch.
+/// - Packing goes from a point that is noted every 16 rows, and owes the documents in its open
+///   rows.
+/// - A mix or a concat goes by a log of which part filled each place.
+/// - Files go from a copy of the slots that is made every 1,024 records. A restored reader seeks in
+///   a plain file, and inflates a compressed one from its start.
 struct Progress {
   std::uint64_t next = 0;
   std::vector<std::uint64_t> pending;  // Ascending.

@@ -12,6 +12,10 @@ namespace stoker::detail {
 /// Sums the buckets of a gradient over this worker's devices and then over the workers, and gives
 /// every device the result. On GPUs all of that runs on their exchange streams, beside the backward
 /// pass. One thread calls it at a time.
+///
+/// A bucket has 4M, times the number of clones on GPUs, since each costs a copy for every device.
+/// Within a process the sum goes by peer copies, which the simulator can check. Several NCCL
+/// communicators in one process can deadlock with an allocation or a free.
 class Exchange {
  public:
   /// The devices must outlive it. All workers call it.

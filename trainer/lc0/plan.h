@@ -30,6 +30,9 @@ struct TrainingPlan {
 TrainingPlan plan_training(Config config);
 
 /// `name-<step>.pb.gz` in `train_dir`, or `name-swa-<step>.pb.gz` for the averages.
+///
+/// Each save writes these with 16 bits a weight, while checkpoints keep the full precision. Neither
+/// they nor `--output` replace another trainer's network.
 std::filesystem::path network_path(const std::filesystem::path& train_dir, const std::string& name,
                                    std::uint64_t step, bool averaged = false);
 

@@ -33,9 +33,21 @@ struct TaskOptions {
   double dropout_rate = 0;
 };
 
-/// A task on the fields of `positions`. Its metrics are the unweighted losses, and the others that
-/// docs/lc0.md lists. Its outputs are the policy's 1858 logits, then the value (three logits, or
-/// one number), and then the plies left if it has that head.
+/// A task on the fields of `positions`. Its outputs are the policy's 1858 logits, then the value
+/// (three logits, or one number), and then the plies left if it has that head.
+///
+/// Among its metrics, losses are means over the positions before their weights, and accuracies are
+/// fractions:
+///
+/// - `policy_loss` and `value_loss` are the cross-entropy with the target, or for a classical value
+///   head the squared error.
+/// - `policy_accuracy` and `value_accuracy` say how often the largest output is the target's
+///   largest.
+/// - `policy_entropy` is the policy's entropy, and `policy_uniform_loss` its cross-entropy with all
+///   legal moves alike.
+/// - `mse_loss` is a quarter of the squared error of win minus loss.
+/// - `moves_left_loss` is Huber's loss in units of 20 plies, and `moves_left_mean_error` the mean
+///   error in plies.
 ///
 /// Throws ConfigError for a setting out of range.
 std::unique_ptr<Task> make_task(TaskOptions options);

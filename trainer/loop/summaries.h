@@ -12,7 +12,7 @@
 
 namespace stoker::detail {
 
-/// What a run's chief tells TensorBoard and `on_summary`, and when. docs/watching.md has the tags.
+/// What a run's chief tells TensorBoard and `on_summary`, and when. trainer.h has the tags.
 class Summaries {
  public:
   /// The options, the clones and their stream must outlive it. It writes nothing before a step or a

@@ -12,12 +12,27 @@
 
 namespace stoker::detail {
 
-/// Images in files that any number of processes read and add to at once. docs/cache.md has the
-/// format. The index is read as it is needed, so it takes no memory and no time at the start, and
-/// what one process adds the others find at once.
+/// Images in files that any number of processes read and add to at once. The index is read as it is
+/// needed, so it takes no memory and no time at the start, and what one process adds the others
+/// find at once.
 ///
 /// Invariant: nothing is believed that has not just passed its CRC. Locks and the order of writes
 /// only save work, so no crash and no other process can make a wrong image come out.
+///
+/// Version 1 of the format, of which tests/data/cache-v1 is an example, is a sub-folder `v1-KEY`,
+/// with the key as 16 hexadecimal digits. `pixels-0`, `pixels-1` and so on hold images back to
+/// back, as uint8 in HWC order. A writer appends to the first of them on which it gets `flock`.
+/// `index` has a slot of 32 bytes for each record, whose number is `record * files + file`. A slot
+/// of zeros is empty, and numbers are little-endian. An image with a side above 65,535 is not
+/// stored.
+///
+///     8 bytes  The image's offset in its file
+///     8        Its label, signed
+///     2        That file's number
+///     2, 2, 2  The height, width and channels
+///     4        The CRC-32C of the pixels
+///     4        The CRC-32C of the version, the key and the slot's number, as 8 bytes each,
+///              and then of the 28 bytes above
 class FolderStore final : public Store {
  public:
   /// Uses the sub-folder of `root` for `key`, which stands for all that the images depend on.

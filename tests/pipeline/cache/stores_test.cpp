@@ -113,7 +113,7 @@ class Folder : public ::testing::Test {
   CacheCounters counters;
 };
 
-// The files were written from the description in docs/cache.md, by another program.
+// The files were written from the description in folder_store.h, by another program.
 TEST_F(Folder, OfVersionOneIsRead) {
   fs::copy(test_data("cache-v1"), dir.path(), fs::copy_options::recursive);
   const FolderStore store = open(0x0123456789abcdef);
