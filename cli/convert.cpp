@@ -114,10 +114,17 @@ pipeline/convert/convert.h describes the files.)";
 
   void declare_output(Flags& flags) {
     flags.group("Output");
-    flags.add("output", options_.output, "A new or empty folder, outside the input's folders of images. Hidden files do not count.").names_path("DIR");
+    flags
+        .add("output", options_.output,
+             "A new or empty folder, outside the input's folders of images. Hidden files do not "
+             "count.")
+        .names_path("DIR");
     flags.add("output_format", options_.output_format, "tfrecord or webdataset.").placeholder =
         "WORD";
-    flags.add("compression", options_.compression, "none, gzip (.gz), zstd (.zst), or for TFRecords zlib (.zz). JPEGs and PNGs gain little, but a tar loses its padding.")
+    flags
+        .add("compression", options_.compression,
+             "none, gzip (.gz), zstd (.zst), or for TFRecords zlib (.zz). JPEGs and PNGs gain "
+             "little, but a tar loses its padding.")
         .placeholder = "WORD";
     flags.add("num_shards", options_.num_shards, "For each split. By default one for each 128M.")
         .default_text = "";
@@ -129,7 +136,9 @@ pipeline/convert/convert.h describes the files.)";
         .add("image_size", options_.image_size,
              "Shrinks an image whose shorter side is above this. By default none.")
         .default_text = "";
-    flags.add("quality", options_.quality, "From 1 to 100, for the JPEGs that are shrunk. Below 90, colour has half the resolution.");
+    flags.add(
+        "quality", options_.quality,
+        "From 1 to 100, for the JPEGs that are shrunk. Below 90, colour has half the resolution.");
     detail::add_input_flag(flags, input_, "exif_orientation").help =
         "Turns each image as its EXIF tag says.";
   }

@@ -9,7 +9,11 @@ namespace stoker::cli {
 
 void Tracing::declare(Flags& flags) {
   flags.group("Timeline");
-  flags.add("trace", path_, "Writes what each thread and device did, as JSON that Perfetto opens. The file appears soon after the window ends, while the run goes on. Worker 2 writes trace.2.json for trace.json. A failure to write it is only a notice.")
+  flags
+      .add("trace", path_,
+           "Writes what each thread and device did, as JSON that Perfetto opens. The file appears "
+           "soon after the window ends, while the run goes on. Worker 2 writes trace.2.json for "
+           "trace.json. A failure to write it is only a notice.")
       .names_path("FILE");
   flags.add("trace_start_secs", start_secs_, "When that window opens, from the pipeline's start.");
   flags.add("trace_secs", secs_, "How long it lasts. It ends early at two million events.");

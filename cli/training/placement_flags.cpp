@@ -26,7 +26,8 @@ void add_placement_flags(Flags& flags, PlacementOptions& options) {
   flags.add("clone_on_cpu", options.clone_on_cpu, "Runs the clones on the CPU, even with a GPU.");
   flags.add({.name = "devices",
              .help = "Each clone's GPU: 0,0 puts two on the first card. By default each of "
-                     "--num_clones gets a GPU of its own, and too few are an error. Every worker takes the same list.",
+                     "--num_clones gets a GPU of its own, and too few are an error. Every worker "
+                     "takes the same list.",
              .placeholder = "N,N",
              .set = [&options](std::string_view text) { options.devices = parse_devices(text); }});
   flags.add({.name = "deterministic",

@@ -33,7 +33,8 @@ void add_run_flags(Flags& flags, TrainingRequest& request) {
   flags
       .add("train_dir", request.train_dir,
            "Where checkpoints go. With --data, by default the folder under runs/ where the same "
-           "command is unfinished, or a new one. Flags for speed and saving may differ. With --dataset_dir it is tfmodel in the temporary folder.")
+           "command is unfinished, or a new one. Flags for speed and saving may differ. With "
+           "--dataset_dir it is tfmodel in the temporary folder.")
       .names_path("DIR");
   flags.add("max_number_of_steps", request.max_number_of_steps,
             "The step to stop at. With --data and no --num_epochs, by default ten epochs and at "
@@ -61,7 +62,8 @@ void add_network_flags(Flags& flags, TrainingRequest& request) {
   flags.add("model_name", request.model_name,
             one_of(model_names()) +
                 " By default inception_v3. With --data it is that of --checkpoint_path, or else "
-                "lenet for images of up to 28 pixels, cifarnet for up to 64, and resnet18 for larger ones.");
+                "lenet for images of up to 28 pixels, cifarnet for up to 64, and resnet18 for "
+                "larger ones.");
   flags
       .add("model_file", request.model_file,
            "A TorchScript module from images to logits, in place of --model_name.")
@@ -79,11 +81,13 @@ void add_network_flags(Flags& flags, TrainingRequest& request) {
             "First weights: a run's folder, a safetensors file, or a model in Hugging Face's "
             "cache. A run that resumes ignores it.");
   add_scopes(flags, "checkpoint_exclude_scopes", request.checkpoint_exclude_scopes,
-             "Variables whose names start so begin afresh. Slim's scopes, such as InceptionV3/Logits, work too.");
+             "Variables whose names start so begin afresh. Slim's scopes, such as "
+             "InceptionV3/Logits, work too.");
   flags.add("ignore_missing_vars", request.ignore_missing_vars,
             "So do those that --checkpoint_path lacks.");
-  add_scopes(flags, "trainable_scopes", request.trainable_scopes,
-             "Trains only the variables whose names start so. Batch norm's statistics move all the same.");
+  add_scopes(
+      flags, "trainable_scopes", request.trainable_scopes,
+      "Trains only the variables whose names start so. Batch norm's statistics move all the same.");
 }
 
 void add_optimizer_flags(Flags& flags, TrainingRequest& request) {
@@ -100,7 +104,8 @@ void add_optimizer_flags(Flags& flags, TrainingRequest& request) {
   flags.add("clip_gradient_norm", options.clip_gradient_norm,
             "Scales a longer gradient, weight decay included, down to this length. 0 never does.");
   flags.add("gradient_accumulation_steps", request.gradient_accumulation_steps,
-            "A step adds up the gradients of this many batches for each clone. Batch norm sees one at a time.");
+            "A step adds up the gradients of this many batches for each clone. Batch norm sees one "
+            "at a time.");
   add_precision_flag(flags, request.precision);
   flags.add("momentum", options.momentum, "Of the optimizers momentum and nesterov.");
   flags.add("rmsprop_momentum", options.rmsprop_momentum, "Of rmsprop.");

@@ -12,6 +12,8 @@ namespace stoker::image::detail {
 
 /// Makes the rows of a region from a HuffmanScan, for the usual kinds of JPEG at their full size.
 /// libjpeg transforms one block at a call, and this does a row of them with the widest vectors.
+///
+/// The usual kinds are grey, 4:4:4, 4:2:2 and 4:2:0. For the others, libjpeg makes the pixels.
 class BaselineRows {
  public:
   /// These two take a decoder that has been started, and that suits the scan.
