@@ -306,8 +306,8 @@ either case, or else by its first bytes. Labels follow the order of the names' b
 folder keeps its label, while one that holds only other files is no class. `stoker train` refuses a
 single class.
 
-**`tfrecord`.** Any ending will do, such as Kaggle's `.tfrec`.
-Both CRCs of every record are checked. A record is a tf.Example, a
+**`tfrecord`.** The files are known by their content, so they may have no ending, or one such as
+Kaggle's `.tfrec`. Both CRCs of every record are checked. A record is a tf.Example, a
 tf.SequenceExample or any bytes, which come as the field `bytes`. Examples other than labelled
 images need `--features`. A labelled image has these features, or others that `--image_field` finds:
 
