@@ -132,7 +132,7 @@ void add_layout(const Inspection& found, const DataLayout& layout, Report& repor
   if (found.passed_over > 0) {
     report.text +=
         fmt::format("Passed over as no data: {}, such as {}.\n", counted(found.passed_over, "file"),
-                    layout.notable == 0 ? "hidden ones and notes"
+                    layout.notable == 0 ? "hidden ones, notes and copies"
                                         : fmt::to_string(fmt::join(layout.first_notable, ", ")));
   }
   if (rows.size() > 1) report.text += "\n" + format_table(rows, 3) + "\n";

@@ -88,6 +88,11 @@ bool RecordFiles::is_arrays() const {
          format_->name == "arrays";
 }
 
+// torchvision leaves each of MNIST's files both packed and unpacked.
+void RecordFiles::pass_over_copies(std::vector<DataFile>& files) {
+  if (is_arrays()) search_->layout().passed_over_files += drop_compressed_copies(files);
+}
+
 std::vector<DataFile> RecordFiles::take(Folder& top, std::span<Folder* const> without,
                                         Folder* beside) {
   std::vector<Folder*> folders;
@@ -123,6 +128,7 @@ std::vector<DataFile> RecordFiles::take(Folder& top, std::span<Folder* const> wi
     labels_.by_folder[folder_of(own[i][0])] = nearest_labels_file(folders[i], beside);
     std::ranges::move(own[i], std::back_inserter(files));
   }
+  pass_over_copies(files);
   return files;
 }
 
@@ -318,7 +324,7 @@ std::shared_ptr<const Catalog> RecordFiles::open() && {
   std::ranges::move(found_, std::back_inserter(named_));
   if (named_.empty()) return nullptr;
   drop_repeats(named_);
-  if (is_arrays()) search_->layout().passed_over_files += drop_compressed_copies(named_);
+  pass_over_copies(named_);
   OpenOptions options = search_->options();
   if (options.use == SplitUse::inspection && !is_arrays()) put_test_files_last();
   options.split.clear();

@@ -46,6 +46,7 @@ class RecordFiles {
                                    std::span<const DataLayout::Split> splits) const;
   void check_one_data_set(std::span<const DataFile> files, std::span<const FileSplit> names) const;
   void follow_training(Folder* train);
+  void pass_over_copies(std::vector<DataFile>& files);
   void put_test_files_last();
   void check_no_column_of_splits(const DataInfo& data) const;
 

@@ -227,6 +227,19 @@ TEST(Idx, PairsImagesWithLabelsInMemoryOrFromTheFile) {
   }
 }
 
+TEST(Idx, APackedCopyIsPassedOverAndNotCountedInItsSplit) {
+  const TempDir folder;
+  for (const auto& [ending, compression] : {std::pair("", "none"), std::pair(".gz", "gzip")}) {
+    write_file(folder / "train-images-idx3-ubyte" + ending,
+               compressed(idx({1, 1, 2}, "aa"), compression));
+    write_file(folder / "train-labels-idx1-ubyte" + ending, compressed(idx({1}, {7}), compression));
+  }
+  const auto data = open_data(Strings{folder.path()});
+  EXPECT_EQ(data->info().records, 1);
+  EXPECT_EQ(data->layout().splits.at(0).files, 2);
+  EXPECT_EQ(data->layout().passed_over_files, 2);
+}
+
 TEST(Idx, SaysWhatIsWrongWithAPair) {
   const auto problem = [](const std::string& images, const std::string& labels,
                           std::size_t budget = automatic) {

@@ -58,6 +58,13 @@ TEST_F(Shards, AFileOfNoSplitAmongSplitsNeedsAChoice) {
   EXPECT_THAT(train->layout().passed_over_notice(), HasSubstr("extra-0"));
 }
 
+TEST_F(Shards, AFileOfNoSplitIsNotTrainedOnBesideTrainingFiles) {
+  for (const char* name : {"d/train-0", "d/kept-back-0"}) shard(name);
+  EXPECT_THAT(refusal("d"), AllOf(HasSubstr("kept-back-0"), HasSubstr("--split=all")));
+  EXPECT_THAT(files("d", {"--split=train"}), ElementsAre("d/train-0"));
+  EXPECT_EQ(files("d", {"--split=all"}).size(), 2);
+}
+
 TEST_F(Shards, SubFoldersAreReadOnceEach) {
   for (const char* name : {"d/a.tfrecord", "d/2024/b.tfrecord", "d/2025/01/c.tfrecord"})
     shard(name);
