@@ -6,7 +6,7 @@ source "$root/scripts/debian_packages.sh"
 wheel='torch==2.10.*'
 
 type -P apt-get >/dev/null ||
-  die "The set-up needs micromamba, mamba, conda or apt-get. docs/building.md shows plain CMake."
+  die "The set-up needs micromamba, mamba, conda or apt-get. CONTRIBUTING.md shows plain CMake."
 
 apt_install "${library_packages[@]}" "${development_packages[@]}"
 

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Writes the files that come from the option table.
-source "$(dirname "$0")/configure.sh"
+# Writes docs/reference/, and Python's types for the options.
+source "$(dirname "$0")/manual_env.sh"
 
-configure release
-cmake --build --preset release --target generate_options
+make_manual_env
+install_for_manual generate_options
 build/scripts/generate_options "$root"
+manual_python -m manual.generate "$STOKER_INSTALLATION"

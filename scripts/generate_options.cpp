@@ -4,6 +4,7 @@
 //
 // With --check it writes nothing, and fails if a file under ROOT is not what it would write.
 
+#include <cctype>
 #include <exception>
 #include <filesystem>
 #include <fstream>
@@ -25,15 +26,26 @@ namespace {
 constexpr std::string_view origin =
     "`./run generate` writes this file from the table in pipeline/input/options/table/.";
 
-constexpr std::string_view page_head = R"(# Input options
+constexpr std::string_view page_head = R"md(# Input options
 
-Each option has one name as a flag (`--batch_size=64`), as a key in the YAML of `--config` (`batch_size: 64`), as an argument of a
-Python loader (`batch_size=64`), and in the C interface. In C++ they are the members of `InputOptions`, in `pipeline/input.h`.
-[commands.md](../commands.md#flags) has the forms that a flag can take, and `stoker COMMAND --help` each command's own flags and defaults.
+An input option says what Stoker reads and how it makes batches of it. Each has one name everywhere:
 
-- An option that is set for other data than it **applies to** is refused, and so is one that is set without another that it needs.
-- An option that **changes the batches** is part of a run's identity. `train` finds its unfinished run again whatever the others say.
-)";
+| Where | Form |
+|---|---|
+| An argument of a [Python loader](python.md#stokerloader) | `batch_size=64` |
+| A flag of a [command](commands.md), or of the [C interface](cpp/c.md) | `--batch_size=64` |
+| A key in the YAML file that `--config` names | `batch_size: 64` |
+| A member of [`InputOptions`](cpp/input.md#inputoptions) in C++ | `.batch_size = 64` |
+
+[The page of the commands](commands.md#flags) has the other forms that a flag can take.
+
+Stoker refuses an option that is set for other data than it **applies to**, or without another option
+that it needs. An option that **changes the batches** is part of a run's identity, by which
+`stoker train` finds its unfinished run again. The others may differ when a run resumes.
+
+| Group | Options |
+|---|---|
+)md";
 
 constexpr std::string_view module_head = R"py(
 from collections.abc import Sequence
@@ -49,38 +61,64 @@ std::string default_of(const Option& option) {
   return value.empty() ? "" : "`" + value + "`";
 }
 
-std::string table_cell(std::string_view text) {
-  std::string cell;
-  for (const char letter : text) cell += letter == '|' ? "\\|" : std::string(1, letter);
-  return cell;
+// Returns the anchor that GitHub and the site give to a heading.
+std::string anchor_of(std::string_view heading) {
+  std::string anchor = "#";
+  for (const unsigned char letter : heading) {
+    if (letter == ' ' || letter == '-') anchor += '-';
+    if (std::isalnum(letter) != 0 || letter == '_')
+      anchor += static_cast<char>(std::tolower(letter));
+  }
+  return anchor;
 }
 
-std::string table_row(const Option& option) {
+std::string contents_row(const OptionGroup& group) {
+  std::vector<std::string> links;
+  links.reserve(group.options.size());
+  for (const Option& option : group.options)
+    links.push_back(fmt::format("[`{0}`](#{0})", option.name));
+  return fmt::format("| [{}]({}) | {} |\n", group.heading, anchor_of(group.heading),
+                     fmt::join(links, ", "));
+}
+
+// A raw string literal tends to begin and end with a new line.
+std::string_view without_blank_ends(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(" \n");
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(" \n") + 1 - first);
+}
+
+std::string facts_of(const Option& option) {
   const OptionType& type = option.type;
-  std::string meaning(option.help);
-  if (!option.needs.refusal.empty()) meaning += fmt::format(" It {}.", option.needs.refusal);
-  for (const std::string& alias : option.aliases) meaning += fmt::format(" Also `--{}`.", alias);
+  std::string facts = fmt::format("- Flag: `--{}{}{}`", option.name,
+                                  type.placeholder.empty() ? "" : "=", type.placeholder);
+  for (const std::string& alias : option.aliases) facts += fmt::format(", or `--{}`", alias);
+  facts += fmt::format("\n- Python type: `{}`\n", type.python);
+  if (const std::string value = default_of(option); !value.empty())
+    facts += fmt::format("- Default: {}\n", value);
+  return facts + fmt::format("- Applies to: {}\n- Changes the batches: {}\n",
+                             option.applies_to.empty() ? "all data" : describe(option.applies_to),
+                             option.changes_batches ? "yes" : "no");
+}
+
+std::string section_of(const Option& option) {
+  std::string text = fmt::format("\n### `{}`\n\n{}", option.name, option.help);
+  if (!option.needs.refusal.empty()) text += fmt::format(" It {}.", option.needs.refusal);
   if (const std::string_view see = option.see; !see.empty())
-    meaning += fmt::format(" See [{}](../{}).", see.substr(0, see.find('#')), see);
-  const std::vector cells{
-      table_cell(fmt::format("`--{}{}{}`", option.name, type.placeholder.empty() ? "" : "=",
-                             type.placeholder)),
-      table_cell(default_of(option)),
-      table_cell(meaning),
-      option.applies_to.empty() ? "all data" : describe(option.applies_to),
-      std::string(option.changes_batches ? "yes" : "no"),
-      table_cell("`" + type.python + "`")};
-  return fmt::format("| {} |\n", fmt::join(cells, " | "));
+    text += fmt::format(" See [{}](../{}).", see.substr(0, see.find('#')), see);
+  if (const std::string_view details = without_blank_ends(option.details); !details.empty())
+    text += fmt::format("\n\n{}", details);
+  // Without the comment, a list that ends the details would run on into the facts.
+  const bool has_list = option.details.find("\n- ") != std::string_view::npos;
+  return fmt::format("{}\n\n{}{}", text, has_list ? "<!-- -->\n\n" : "", facts_of(option));
 }
 
 std::string reference_page() {
   std::string page = fmt::format("<!-- {} -->\n\n{}", origin, page_head);
+  for (const OptionGroup& group : option_table()) page += contents_row(group);
   for (const OptionGroup& group : option_table()) {
-    page += fmt::format(
-        "\n## {}\n\n| Option | Default | Meaning | Applies to | Changes the batches | In Python |\n"
-        "|---|---|---|---|---|---|\n",
-        group.heading);
-    for (const Option& option : group.options) page += table_row(option);
+    page += fmt::format("\n## {}\n", group.heading);
+    for (const Option& option : group.options) page += section_of(option);
   }
   return page;
 }
