@@ -9,7 +9,10 @@ make_manual_env() {
     --root-user-action=ignore --no-deps tree-sitter-cpp==0.23.4
 }
 
-manual_python() { PYTHONPATH=$root/scripts "$root/.env/manual/bin/python" -B "$@"; }
+manual_python() {
+  # The theme would warn of MkDocs 2, which the environment does not take.
+  NO_MKDOCS_2_WARNING=1 PYTHONPATH=$root/scripts "$root/.env/manual/bin/python" -B "$@"
+}
 
 # Builds Stoker, and installs it afresh in the folder that STOKER_INSTALLATION then names.
 install_for_manual() {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds everything and runs the tests.
-source "$(dirname "$0")/configure.sh"
+source "$(dirname "$0")/manual_env.sh"
 
 pytest_in() {
   cd "$root/tests/$1"
@@ -18,6 +18,19 @@ elif [[ $preset == commands ]]; then
   configure release
   cmake --build --preset release --target stoker stoker-trainer summaries
   pytest_in commands "$@"
+elif [[ $preset == docs ]]; then
+  # With an installation of your own, and a wheel in .env/python, nothing is built.
+  if [[ -z ${STOKER_INSTALLATION:-} ]]; then
+    make_wheel_if_stale
+    install_for_manual
+  else
+    STOKER_INSTALLATION=$(realpath "$STOKER_INSTALLATION")
+    source "$root/scripts/toolchain.sh"
+  fi
+  make_manual_env
+  STOKER_FASHION_MNIST=$("$root/scripts/fashion_mnist.sh")
+  export STOKER_FASHION_MNIST
+  pytest_in docs "$@"
 fi
 
 configure "$preset"

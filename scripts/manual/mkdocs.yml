@@ -20,6 +20,7 @@ theme:
     - {media: "(prefers-color-scheme: light)", scheme: default, primary: blue grey, accent: deep orange}
     - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: blue grey, accent: deep orange}
 
+extra_css: [style.css]
 extra:
   generator: false
 
@@ -40,7 +41,7 @@ markdown_extensions:
 
 nav:
   - Start:
-      - index.md
+      - Overview: index.md
       - tutorial.md
       - concepts.md
       - migrating.md
@@ -58,7 +59,7 @@ nav:
       - reference/commands.md
       - reference/python.md
       - C++ and C:
-          - reference/cpp/index.md
+          - All headers: reference/cpp/index.md
           - reference/cpp/input.md
           - reference/cpp/formats.md
           - reference/cpp/images.md

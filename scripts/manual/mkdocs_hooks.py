@@ -15,6 +15,8 @@ from manual import DOCS, ROOT
 from manual.links import links_in
 
 PICTURES = (".jpg", ".png", ".svg")
+# The examples have 100 columns.
+STYLE = ".md-grid { max-width: 72rem; }\n"
 NOT_SEARCHED = "---\nsearch:\n  exclude: true\n---\n\n"
 
 
@@ -53,7 +55,8 @@ def _targets(path: Path) -> list[Path]:
 
 
 def _relinked(page: Path) -> str:
-    text = page.read_text()
+    # MkDocs takes a page's title from its heading only if no comment stands before that.
+    text = re.sub(r"\A<!--.*-->\s*", "", page.read_text())
     for link in set(links_in(page)):
         if _is_in_project(link.target) and link.target != page:
             # A line's anchor, such as #L10, is GitHub's alone.
@@ -87,6 +90,7 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         else:
             content, level = _content(path), InclusionLevel.NOT_IN_NAV
             files.append(File.generated(config, _place(path), content=content, inclusion=level))
+    files.append(File.generated(config, "style.css", content=STYLE))
     return files
 
 
