@@ -13,3 +13,12 @@ def records():
     """97 grey images of 4 classes, in three uneven files."""
     write_records("data", [60, 7, 30])
     return "--data=data"
+
+
+def pytest_terminal_summary(terminalreporter):
+    count = sum(
+        "no corpus" in str(each.longrepr) for each in terminalreporter.getreports("skipped")
+    )
+    terminalreporter.line(
+        f"stoker: {count} tests were skipped for want of the corpus, which STOKER_CORPUS names."
+    )

@@ -44,3 +44,12 @@ def shapes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shapes")
     run(ROOT / "scripts" / "generate_shapes.sh", folder, 1985, 301, check=True)
     return folder
+
+
+def pytest_terminal_summary(terminalreporter):
+    count = sum(
+        "no corpus" in str(each.longrepr) for each in terminalreporter.getreports("skipped")
+    )
+    terminalreporter.line(
+        f"stoker: {count} tests were skipped for want of the corpus, which STOKER_CORPUS names."
+    )
