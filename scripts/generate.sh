@@ -3,6 +3,6 @@
 source "$(dirname "$0")/manual_env.sh"
 
 make_manual_env
-install_for_manual generate_options
+install_for_manual
 build/scripts/generate_options "$root"
 manual_python -m manual.generate "$STOKER_INSTALLATION"

@@ -17,7 +17,7 @@ manual_python() {
 # Builds Stoker, and installs it afresh in the folder that STOKER_INSTALLATION then names.
 install_for_manual() {
   configure release
-  cmake --build --preset release --target cli/all c/all "$@"
+  cmake --build --preset release --target cli/all c/all generate_options
   export STOKER_INSTALLATION=$root/build/installation
   rm -rf "$STOKER_INSTALLATION"
   cmake --install build --prefix "$STOKER_INSTALLATION" >/dev/null

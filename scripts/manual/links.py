@@ -11,6 +11,8 @@ from urllib.parse import unquote, urlsplit
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+_PARSER = MarkdownIt("commonmark").enable("table")
+
 
 @dataclass(frozen=True)
 class Link:
@@ -23,7 +25,7 @@ class Link:
 
 
 def tokens_of(text: str) -> list[Token]:
-    return list(MarkdownIt("commonmark").enable("table").parse(text))
+    return list(_PARSER.parse(text))
 
 
 def anchor_of(heading: str) -> str:
