@@ -27,3 +27,5 @@ dependencies:
   - huggingface_hub
   - tensorboard
   - webdataset
+  # What the tests of the manual read it with
+  - markdown-it-py
