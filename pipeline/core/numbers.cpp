@@ -14,6 +14,12 @@
 namespace stoker::detail {
 namespace {
 
+#ifdef __aarch64__
+using Half = __fp16;  // GCC 12 has no _Float16 for Arm in C++.
+#else
+using Half = _Float16;
+#endif
+
 // Calls `visit` with a value of the C++ type that has the bits of `dtype`.
 template <class Visit>
 auto with_bits_of(DType dtype, Visit visit) {
@@ -83,7 +89,7 @@ bool store_number(long double number, DType dtype, std::byte* to) noexcept {
     const auto single = static_cast<float>(number);
     const auto bits = dtype == DType::bfloat16
                           ? to_bfloat16(single)
-                          : std::bit_cast<std::uint16_t>(static_cast<_Float16>(single));
+                          : std::bit_cast<std::uint16_t>(static_cast<Half>(single));
     if (finite && std::isinf(load_number(dtype, reinterpret_cast<const std::byte*>(&bits))))
       return false;
     number = bits;

@@ -54,7 +54,7 @@ HWY_INLINE void for_each_colour(const Planes& image, const Affine before, Change
   const std::ptrdiff_t plane = std::ptrdiff_t{image.height} * image.width;
   float* const data = image.values.data();
   for (std::ptrdiff_t i = 0; i < plane; i += lanes) {
-    Rgb rgb;
+    Rgb rgb{};
     for (int c = 0; c < 3; ++c) rgb[c] = apply(before, c, load(data + (c * plane) + i, plane - i));
     change(rgb);
     for (int c = 0; c < 3; ++c) store(rgb[c], data + (c * plane) + i, plane - i);
@@ -126,7 +126,7 @@ HWY_INLINE std::ptrdiff_t turn_levels(Tag tag, const BytePlanes image, std::ptrd
   const hn::Rebind<std::int32_t, Tag> integers;
   constexpr std::ptrdiff_t step = hn::MaxLanes(Tag());
   for (; first + step <= area(image.size); first += step) {
-    std::array<hn::Vec<Tag>, 3> rgb;
+    std::array<hn::Vec<Tag>, 3> rgb{};
     for (int c = 0; c < 3; ++c)
       rgb[c] =
           hn::ConvertTo(tag, hn::PromoteTo(integers, hn::LoadU(bytes, image.plane(c) + first)));

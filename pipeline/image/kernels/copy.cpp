@@ -33,7 +33,7 @@ void copy_rows(Tag tag, const View source, const Canvas& canvas) {
 
   const auto copy_vector = [&](int y, std::ptrdiff_t x) HWY_ATTR {
     const std::uint8_t* const from = source.row(y) + ((Mirrored ? last - x : x) * Channels);
-    std::array<hn::Vec<decltype(bytes)>, Channels> channels;
+    std::array<hn::Vec<decltype(bytes)>, Channels> channels{};
     if constexpr (Channels == 1) {
       channels[0] = hn::LoadU(bytes, from);
     } else {
@@ -95,7 +95,7 @@ void split_colours(const std::uint8_t* pixels, std::ptrdiff_t count, std::uint8_
   constexpr std::ptrdiff_t lanes = hn::MaxLanes(Bytes());
   for (std::ptrdiff_t next = 0; next < count; next += lanes) {
     const std::ptrdiff_t x = std::min(next, count - lanes);
-    std::array<hn::Vec<Bytes>, 3> rgb;
+    std::array<hn::Vec<Bytes>, 3> rgb{};
     hn::LoadInterleaved3(Bytes(), pixels + (3 * x), rgb[0], rgb[1], rgb[2]);
     for (int c = 0; c < 3; ++c) hn::StoreU(rgb[c], Bytes(), red + (c * plane) + x);
   }

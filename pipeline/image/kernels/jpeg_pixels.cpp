@@ -73,7 +73,7 @@ HWY_INLINE std::array<Wide, 8> transform_half(const Blocks& in, Wide rounding) {
                        weighed(low, 9633, -2259, weighed(high, -11362, -6436, zero)),
                        weighed(low, 6437, -11362, weighed(high, 2261, 9633, zero)),
                        weighed(low, 2260, -6436, weighed(high, 9633, -11363, zero))};
-  std::array<Wide, 8> out;
+  std::array<Wide, 8> out{};
   for (std::size_t i = 0; i < 4; ++i) {
     out[i] = hn::Add(even[i], odd[i]);
     out[7 - i] = hn::Sub(even[i], odd[i]);
@@ -87,7 +87,7 @@ HWY_INLINE Blocks transform(const Blocks& in, unsigned offset) {
   const Wide rounding = hn::Set(ints, static_cast<int>((offset << Shift) + (1U << (Shift - 1))));
   const std::array<Wide, 8> lower = transform_half<false>(in, rounding);
   const std::array<Wide, 8> upper = transform_half<true>(in, rounding);
-  Blocks out;
+  Blocks out{};
   for (std::size_t i = 0; i < 8; ++i) {
     out[i] = hn::ReorderDemote2To(shorts, hn::ShiftRight<Shift>(lower[i]),
                                   hn::ShiftRight<Shift>(upper[i]));
@@ -114,7 +114,7 @@ bool transform_tiles(std::int16_t* tiles, int count, const std::int16_t* quantis
   Vector beyond = hn::Zero(shorts);
   for (std::ptrdiff_t x = 0; x < std::ptrdiff_t{count} * tile_width; x += lanes) {
     std::int16_t* const first = tiles + (x / tile_width * tile_size) + (x % tile_width);
-    Blocks rows;
+    Blocks rows{};
     for (std::ptrdiff_t y = 0; y < 8; ++y) {
       rows[y] = hn::Mul(hn::Load(shorts, first + (y * tile_width)),
                         hn::LoadDup128(shorts, quantisation + (8 * y)));

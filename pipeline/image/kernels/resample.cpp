@@ -84,7 +84,7 @@ template <std::size_t Count, class Tag>
 HWY_INLINE void blend(Tag tag, const Stack& stack, std::ptrdiff_t x, float* out) {
   const hn::Rebind<std::uint8_t, Tag> bytes;
   const hn::Rebind<std::int32_t, Tag> integers;
-  std::array<hn::Vec<Tag>, Count> sums;
+  std::array<hn::Vec<Tag>, Count> sums{};
   for (auto& sum : sums) sum = hn::Zero(tag);
   const std::uint8_t* row = stack.top + x;
   for (int k = 0; k < stack.height; ++k) {
@@ -157,7 +157,7 @@ void resize_horizontally(const float* turned, const Taps& columns, const Affine&
     for (int x = 0; x < count; ++x) {
       const float* const in = turned + (columns.start(left + x) * lanes * Channels);
       const float* const weights = columns.weights(left + x);
-      std::array<Vector, Channels> sums;
+      std::array<Vector, Channels> sums{};
       for (Vector& sum : sums) sum = hn::Zero(floats);
       for (int k = 0; k < run; ++k) {
         const Vector weight = hn::Set(floats, weights[k]);
