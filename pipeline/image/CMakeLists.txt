@@ -22,6 +22,11 @@ if(STOKER_SANITIZE STREQUAL thread)
   # The kernels share nothing between threads, so one instruction set shows as much as all.
   target_compile_definitions(stoker_image PRIVATE HWY_COMPILE_ONLY_STATIC)
 endif()
+if(STOKER_SANITIZE MATCHES fuzzer)
+  # With the sanitizers' checks inlined, Clang would optimise this file for over nine minutes.
+  set_source_files_properties(kernels/jpeg_pixels.cpp PROPERTIES COMPILE_OPTIONS -O0
+                              SKIP_PRECOMPILE_HEADERS ON)
+endif()
 # Only the fused multiply-adds that the kernels ask for: others would move crops between machines.
 target_compile_options(stoker_image PRIVATE -O3 -ffp-contract=off)
 target_link_libraries(stoker_image PUBLIC stoker::runtime
