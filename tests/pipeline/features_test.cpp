@@ -232,7 +232,8 @@ TEST_F(Stored, OnlyAWordOfAFilesNameGivesItsSplit) {
     return read_all(own.path()).payloads;
   };
   EXPECT_THAT(rows_of({"strain.npy", "latest.npy"}), ElementsAre("l", "s"));
-  EXPECT_THAT(rows_of({"train.npy", "values.npy"}), ElementsAre("t", "v"));
+  EXPECT_THAT(message_of<ConfigError>([&] { rows_of({"train.npy", "values.npy"}); }),
+              HasSubstr("values.npy says neither train nor test"));
   EXPECT_THAT(rows_of({"aTrain.npy", "bTest.npy", "xtrain.npy", "c_val.npy"}),
               ElementsAre("a", "x"));
   EXPECT_THAT(message_of<ConfigError>([&] { rows_of({"train.npy", "test.npy", "extra.npy"}); }),

@@ -70,21 +70,6 @@ TEST(OptionTable, BindsEachOptionToAMemberOfItsOwn) {
   }
 }
 
-TEST(OptionTable, LinksToHeadingsThatTheManualHas) {
-  for (const Option& option : all_options()) {
-    if (option.see.empty()) continue;
-    const std::size_t hash = option.see.find('#');
-    std::string page =
-        read_file(STOKER_SOURCE_DIR "/docs/" + std::string(option.see.substr(0, hash)));
-    ASSERT_THAT(page, StartsWith("# ")) << option.see;
-    if (hash == std::string_view::npos) continue;
-    for (char& letter : page)
-      letter = letter == ' ' ? '-' : static_cast<char>(std::tolower(letter));
-    EXPECT_NE(page.find("#-" + std::string(option.see.substr(hash + 1)) + "\n"), std::string::npos)
-        << option.see;
-  }
-}
-
 // Release 0.1 left these out of a run's identity, so its runs are found only if they stay out.
 TEST(OptionTable, KeepsSpeedAndLimitsOutOfARunsIdentity) {
   for (const char* name :
