@@ -12,6 +12,17 @@
 #include "stoker/pipeline/text/wide_registers.h"
 
 namespace stoker::text::detail {
+
+// Clang leaves out fmt's code where only a function with clones needs it. So these two stand apart,
+// with external linkage.
+[[noreturn, gnu::noinline]] void refuse_token(long double token) {
+  throw DataError(fmt::format("it has the token {:.0f}, and a token is from 0 to 2^31 - 1", token));
+}
+
+[[noreturn, gnu::noinline]] void refuse_type(DType dtype) {
+  throw DataError(fmt::format("tokens are whole numbers, and these are {}", to_string(dtype)));
+}
+
 namespace {
 
 template <class Stored>
@@ -30,9 +41,7 @@ template <class Stored>
     out[i] = static_cast<Token>(static_cast<std::make_unsigned_t<decltype(load(i))>>(load(i)));
   }
   for (std::size_t i = 0; !is_token(all_bits); ++i) {
-    if (!is_token(load(i)))
-      throw DataError(
-          fmt::format("it has the token {}, and a token is from 0 to 2^31 - 1", load(i)));
+    if (!is_token(load(i))) refuse_token(load(i));
   }
 }
 
@@ -65,7 +74,7 @@ STOKER_WIDE_REGISTERS void widen_any(DType dtype, std::span<const std::byte> sto
       widen_as<std::int64_t>(stored, out);
       break;
     default:
-      throw DataError(fmt::format("tokens are whole numbers, and these are {}", to_string(dtype)));
+      refuse_type(dtype);
   }
 }
 
