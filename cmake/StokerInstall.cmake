@@ -66,7 +66,8 @@ endfunction()
 # Copies all that the built `binaries` load into `package`/lib, but for the C++ runtime, of which a
 # process can have only one. The copies get names of their own, or the loader would mix them up with
 # the libjpeg or the oneTBB of whichever Python package was imported first.
-function(stoker_bundle_wheel patchelf package)
+# `no_jbig` is the library that takes the place of JBIG-KIT.
+function(stoker_bundle_wheel patchelf package no_jbig)
   stoker_loaded_files(files ${ARGN})
   set(renames "")
   set(copies "")
@@ -78,12 +79,16 @@ function(stoker_bundle_wheel patchelf package)
     file(SHA256 "${file}" hash)
     string(SUBSTRING "${hash}" 0 8 hash)
     string(REPLACE ".so" "-stoker-${hash}.so" own_name "${name}")
+    if(name MATCHES "^libjbig")
+      set(file "${no_jbig}")
+      set(own_name libstoker_no_jbig.so)
+    endif()
     stoker_copy("${file}" "${package}/lib/${own_name}")
     execute_process(COMMAND "${patchelf}" --set-soname "${own_name}" "${package}/lib/${own_name}"
                     COMMAND_ERROR_IS_FATAL ANY)
     list(APPEND renames --replace-needed "${name}" "${own_name}")
     list(APPEND copies "${package}/lib/${own_name}")
-    if(NOT name MATCHES "^libstoker_")
+    if(NOT own_name MATCHES "^libstoker_")
       stoker_copy_licenses("${package}/licenses" WARNING "${file}")
     endif()
   endforeach()

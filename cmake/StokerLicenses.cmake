@@ -69,16 +69,6 @@ function(stoker_python_package file)
   endif()
 endfunction()
 
-# The same for a library that one of Stoker's scripts has built, as scripts/libtiff.sh does.
-function(stoker_built_package file)
-  if(file MATCHES "^(.*/\\.env/([^/]+))/lib/[^/]+$")
-    set(name "${CMAKE_MATCH_2}")
-    file(GLOB texts "${CMAKE_MATCH_1}/licenses/*")
-    set(description "${name}, built from the distribution's source package")
-    return(PROPAGATE name description texts)
-  endif()
-endfunction()
-
 # Copies the licences of the packages that hold the files in ARGN into sub-folders of `folder`.
 # `severity` is the kind of message for a file whose licence is not found.
 function(stoker_copy_licenses folder severity)
@@ -92,9 +82,6 @@ function(stoker_copy_licenses folder severity)
     endif()
     if(NOT name)
       stoker_debian_package("${file}")
-    endif()
-    if(NOT name)
-      stoker_built_package("${file}")
     endif()
     if(NOT texts)
       message(${severity} "The licence of ${file} was not found, so it is not in ${folder}. If "

@@ -19,6 +19,8 @@ if(SKBUILD)
   find_program(STOKER_PATCHELF patchelf HINTS "${python_folder}" REQUIRED)
   install(TARGETS _core DESTINATION stoker COMPONENT python)
   install(TARGETS stoker DESTINATION stoker/bin COMPONENT python)
+  add_library(stoker_no_jbig MODULE no_jbig.c)
+  add_dependencies(_core stoker_no_jbig)
   set(arrow_module "")
   if(TARGET stoker_arrow)
     set(arrow_module "[[$<TARGET_FILE:stoker_arrow>]]")
@@ -27,6 +29,7 @@ if(SKBUILD)
   install(SCRIPT "${PROJECT_SOURCE_DIR}/cmake/StokerInstall.cmake" COMPONENT python)
   install(CODE "
     stoker_installed(package stoker)
-    stoker_bundle_wheel([[${STOKER_PATCHELF}]] \"\${package}\" [[$<TARGET_FILE:_core>]]
+    stoker_bundle_wheel([[${STOKER_PATCHELF}]] \"\${package}\"
+                        [[$<TARGET_FILE:stoker_no_jbig>]] [[$<TARGET_FILE:_core>]]
                         [[$<TARGET_FILE:stoker>]] ${arrow_module})" COMPONENT python)
 endif()

@@ -9,16 +9,12 @@ tools=$root/.env/package/bin
 python_packages() {
   source "$root/scripts/debian_packages.sh"
   apt_install "${library_packages[@]}"
-  "$root/scripts/libtiff.sh"
   local drafts
   drafts=$(mktemp --directory "$dist/.drafts-XXXXXX")
   # shellcheck disable=SC2064 # The folder is known now.
   trap "rm -rf $(printf %q "$drafts")" EXIT
   env -u CMAKE_PREFIX_PATH -u STOKER_PYARROW CC=/usr/bin/gcc CXX=/usr/bin/g++ PKG_CONFIG=/usr/bin/pkg-config \
-    "PKG_CONFIG_PATH=$root/.env/libtiff/lib/pkgconfig" "$tools/python" -m build --outdir "$drafts" "$root"
-  if [[ $("$tools/python" -m zipfile --list "$drafts"/*.whl) == *libjbig* ]]; then
-    die "The wheel has JBIG-KIT, which is under the GPL. It was not built with .env/libtiff."
-  fi
+    "$tools/python" -m build --outdir "$drafts" "$root"
 
   # The build has bundled all the libraries, so auditwheel only has to say how old a system may be.
   local platform
