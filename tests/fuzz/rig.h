@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <mutex>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -86,7 +87,10 @@ struct Inflated {
 class OneThread {
  public:
   RunOptions options(std::string state = "") {
-    const auto enqueue = [this](std::function<void()> task) { tasks_.push_back(std::move(task)); };
+    const auto enqueue = [this](std::function<void()> task) {
+      const std::scoped_lock lock(mutex_);
+      tasks_.push_back(std::move(task));
+    };
     return {.state = std::move(state),
             .executor = Executor{.threads = 1, .enqueue = enqueue},
             .memory_budget = std::size_t{16} << 20U};
@@ -97,7 +101,7 @@ class OneThread {
   std::size_t take(std::span<Stream<T>> consumers, std::size_t most) {
     std::size_t taken = 0;
     for (std::size_t turn = 0, ended = 0; taken < most && ended < consumers.size(); ++turn) {
-      for (; !tasks_.empty(); tasks_.pop_front()) tasks_.front()();
+      while (const std::function<void()> task = next_task()) task();
       const Next<T> next = ask(consumers[turn % consumers.size()]);
       taken += next.value ? 1 : 0;
       ended = next.ended ? ended + 1 : 0;
@@ -117,6 +121,15 @@ class OneThread {
     }
   }
 
+  std::function<void()> next_task() {
+    const std::scoped_lock lock(mutex_);
+    if (tasks_.empty()) return nullptr;
+    std::function<void()> task = std::move(tasks_.front());
+    tasks_.pop_front();
+    return task;
+  }
+
+  std::mutex mutex_;  // A pipeline's side threads enqueue too.
   std::deque<std::function<void()>> tasks_;
 };
 
