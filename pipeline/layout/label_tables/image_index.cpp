@@ -1,6 +1,7 @@
 #include "stoker/pipeline/layout/label_tables/image_index.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <set>
 #include <tuple>
@@ -9,6 +10,7 @@
 #include "stoker/pipeline/formats/field_names.h"
 #include "stoker/pipeline/formats/image_folder.h"
 #include "stoker/pipeline/formats/side_files.h"
+#include "stoker/pipeline/io/text.h"
 #include "stoker/pipeline/layout/split_names.h"
 
 namespace stoker::detail {
@@ -30,6 +32,17 @@ std::size_t common_ending(std::string_view a, std::string_view b) {
     b.remove_suffix(std::min(last_part(b).size() + 1, b.size()));
   }
   return parts;
+}
+
+// Any column of numbers matches pictures that happen to be numbered, so its name has to say that it
+// is of files. Plain tables have an id too, which is not taken to point into many class folders.
+bool may_number_images(const std::string& column, std::size_t folders) {
+  constexpr std::size_t one_for_each_split = 3;
+  const std::string lower = lower_case(column);
+  const auto has = [&](std::string_view word) { return lower.find(word) != std::string::npos; };
+  constexpr auto words = std::to_array<std::string_view>({"image", "img", "file", "photo", "path"});
+  if (std::ranges::any_of(words, has) || has_word(lower, "picture")) return true;
+  return (has_word(lower, "id") || lower == "name") && folders <= one_for_each_split;
 }
 
 }  // namespace
@@ -89,11 +102,18 @@ std::optional<std::size_t> ImageIndex::column_of_names(const LoadedTable& table,
     std::set<std::string> different;
     std::size_t found = 0;
     bool counts_rows = true;
+    bool are_numbers = true;
+    std::set<std::string> folders;
     for (std::size_t row = 0; row < rows; ++row) {
       std::string name = table.text(row, column);
       counts_rows &= name == std::to_string(row + (table.text(0, column) == "1" ? 1 : 0));
       std::ranges::replace(name, '\\', '/');
-      if (!by_stem_.contains(last_part(without_image_ending(name)))) continue;
+      const auto namesakes = by_stem_.find(last_part(without_image_ending(name)));
+      if (namesakes == by_stem_.end()) continue;
+      are_numbers &= without_digits(name).empty();
+      for (const std::size_t image : namesakes->second) {
+        if (are_numbers) folders.insert(folder_of(images_[image]));
+      }
       different.insert(std::move(name));
       ++found;
     }
@@ -101,6 +121,8 @@ std::optional<std::size_t> ImageIndex::column_of_names(const LoadedTable& table,
                          10 * different.size() > 9 * found, !counts_rows, different.size(),
                          field.dtype == DType::string);
     const bool repeats_numbers = field.dtype != DType::string && 4 * different.size() < found;
+    if (are_numbers && field.name != image_field && !may_number_images(field.name, folders.size()))
+      continue;
     if (found == 0 || 2 * found < rows || repeats_numbers || (best && fit <= best_fit)) continue;
     best = column;
     best_fit = fit;

@@ -255,6 +255,11 @@ std::shared_ptr<const Catalog> LabelTables::open(std::vector<std::string> known)
     }
   }
 
+  const auto is_the_named = [&](const NamingTable& one) {
+    return one.table.file().path == named_table_;
+  };
+  if (is_named() && std::ranges::none_of(tables, is_the_named)) return nullptr;
+
   Search search(*options_);
   search.begin(pattern_);
   std::vector<LabelledImage> all = labelled_images(tables, index, images, base_, *options_);

@@ -47,6 +47,23 @@ TEST_F(LabelTable, RowNumbersAreNotTakenForNames) {
               ElementsAre("images/0.jpg", "images/1.jpg", "images/2.jpg"));
 }
 
+TEST_F(LabelTable, PlainTableBesideNumberedPicturesStaysATable) {
+  images("", {"pictures/a", "pictures/b", "pictures/c", "pictures/d"}, 3);
+  saved("file,label\n1.jpg,a\n2.jpg,b\n", "unclear.csv");
+  for (const std::string column : {"age", "id"}) {
+    const Batch batch = first_batch(saved(column + ",label\n2,1\n0,1\n1,0\n", "plain.csv"));
+    EXPECT_THAT(values_of<std::int64_t>(batch[column]), ElementsAre(2, 0, 1));
+  }
+}
+
+TEST_F(LabelTable, NumbersUnderAnUnusualNameAreImagesOnlyOnRequest) {
+  images("", {"pictures"}, 3);
+  const std::string table = saved("scan,label\n2,c\n0,a\n1,b\n", "scans.csv");
+  EXPECT_THAT(values_of<std::int64_t>(first_batch(table)["scan"]), ElementsAre(2, 0, 1));
+  EXPECT_THAT(names("scans.csv", {"--image_field=scan"}),
+              ::testing::UnorderedElementsAre("a", "b", "c"));
+}
+
 TEST_F(LabelTable, SpacesThatMayOrMayNotDivideLabelsAreRefused) {
   images("", {"images"}, 4);
   saved("id,label\n0,oak\n1,red oak\n2,red\n3,red pine\n");
