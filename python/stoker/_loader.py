@@ -417,10 +417,12 @@ class Loader(BaseLoader[Batch]):
 
     **Tokenizers.** One of transformers or tokenizers is used with the special tokens that it puts
     around a text, and without its truncation or padding. One of transformers also gives the default
-    `eos_token`. With tokenizers 1.0, call `tokenizers.set_max_threads(1)`, since Stoker then calls
-    it on every core. One of tiktoken has `<|endoftext|>` as its default `eos_token`, and that name
-    within a text stays text. A function must return a list or an array of ids for each text of a
-    list. It is first tried on one text of Stoker's, by which a saved state recognises it.
+    `eos_token`. So does one of tokenizers that puts nothing after a text, if it has just one of
+    `<|endoftext|>`, `<|end_of_text|>`, `</s>` and `<eos>`. With tokenizers 1.0, call
+    `tokenizers.set_max_threads(1)`, since Stoker then calls it on every core. One of tiktoken has
+    `<|endoftext|>` as its default `eos_token`, and that name within a text stays text. A function
+    must return a list or an array of ids for each text of a list. It is first tried on one text of
+    Stoker's, by which a saved state recognises it.
 
     **Memory.** The arrays are writable, and stay valid for as long as they are referenced.
     `torch.from_dlpack` and `jax.dlpack.from_dlpack` take them without a copy, except for bfloat16,

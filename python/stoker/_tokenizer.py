@@ -105,6 +105,14 @@ def _of_tokenizers(tokenizer: Any) -> Encoder:
     return _with_special_tokens(encoder, lambda text: whole([text])[0].ids)
 
 
+def _with_usual_end(encoder: Encoder) -> Encoder:
+    """A tokenizer of tokenizers does not say which token ends a document, but its name does."""
+    names = ["<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>"]
+    *known, unknown = (list(map(int, ids)) for ids in encoder.encode([*names, "<|stoker|>"]))
+    ends = [ids[0] for ids in known if len(ids) == 1 and ids != unknown]
+    return replace(encoder, eos_token=ends[0]) if len(ends) == 1 and not encoder.after else encoder
+
+
 def _of_transformers(tokenizer: Any) -> Encoder:
     if (backend := getattr(tokenizer, "backend_tokenizer", None)) is not None:
         encoder = _of_tokenizers(backend)
@@ -168,7 +176,7 @@ def encoder_of(tokenizer: Any) -> Encoder | None:
     if "transformers" in libraries:
         return _of_transformers(tokenizer)
     if "tokenizers" in libraries:
-        return _of_tokenizers(getattr(tokenizer, "_tokenizer", tokenizer))
+        return _with_usual_end(_of_tokenizers(getattr(tokenizer, "_tokenizer", tokenizer)))
     if "tiktoken" in libraries:
         return _of_tiktoken(tokenizer)
     if callable(tokenizer):

@@ -69,12 +69,11 @@ def in_order(data, **options):
 
 def test_hugging_faces_tokenizers_lose_nothing_and_add_their_special_tokens(corpus, trained):
     tokenizer, expected = trained
-    assert tokens_of(in_order(corpus, tokenizer=tokenizer)) == list(chain(*expected))
+    ended = [token for ids in expected for token in (*ids, 2)]
+    assert tokens_of(in_order(corpus, tokenizer=tokenizer)) == ended
     assert tokenizer.truncation["max_length"] == 5
     wrapped = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="</s>")
-    assert tokens_of(in_order(corpus, tokenizer=wrapped)) == [
-        token for ids in expected for token in (*ids, 2)
-    ]
+    assert tokens_of(in_order(corpus, tokenizer=wrapped)) == ended
     assert tokens_of(in_order(corpus, tokenizer=wrapped, eos_token="none")) == list(
         chain(*expected)
     )
