@@ -15,6 +15,7 @@ namespace stoker::text::detail {
 
 // Clang leaves out fmt's code where only a function with clones needs it. So these two stand apart,
 // with external linkage.
+// NOLINTBEGIN(misc-use-internal-linkage)
 [[noreturn, gnu::noinline]] void refuse_token(long double token) {
   throw DataError(fmt::format("it has the token {:.0f}, and a token is from 0 to 2^31 - 1", token));
 }
@@ -22,6 +23,7 @@ namespace stoker::text::detail {
 [[noreturn, gnu::noinline]] void refuse_type(DType dtype) {
   throw DataError(fmt::format("tokens are whole numbers, and these are {}", to_string(dtype)));
 }
+// NOLINTEND(misc-use-internal-linkage)
 
 namespace {
 

@@ -64,6 +64,23 @@ std::string last_folder_name(const std::string& folder) {
   return std::filesystem::path(folder).parent_path().filename();
 }
 
+// Those of the files that name images. If one was `named` and does not, the others do not matter.
+std::list<NamingTable> naming_tables(std::span<const DataFile> files, const std::string& named,
+                                     const ImageIndex& index, const std::string& base,
+                                     const OpenOptions& options) {
+  std::list<NamingTable> tables;
+  for (const DataFile& file : files) {
+    const std::size_t before = tables.size();
+    try {
+      add_if_naming(file, index, base, options, tables);
+    } catch (const DataError&) {
+      if (named.empty() || file.path == named) throw;
+    }
+    if (file.path == named && tables.size() == before) return {};
+  }
+  return tables;
+}
+
 // Of several tables for one split, those with labels count. Two of those cannot both be meant.
 void keep_one_table_each(std::vector<LabelledImage>& all, const std::string& named,
                          const Search& search) {
@@ -246,19 +263,9 @@ std::shared_ptr<const Catalog> LabelTables::open(std::vector<std::string> known)
   const std::vector<DataFile> others(rest.begin(), rest.end());
   images.erase(rest.begin(), rest.end());
   const ImageIndex index(images, base_);
-  std::list<NamingTable> tables;
-  for (const DataFile& file : tables_) {
-    try {
-      add_if_naming(file, index, base_, *options_, tables);
-    } catch (const DataError&) {
-      if (!is_named() || file.path == named_table_) throw;
-    }
-  }
-
-  const auto is_the_named = [&](const NamingTable& one) {
-    return one.table.file().path == named_table_;
-  };
-  if (is_named() && std::ranges::none_of(tables, is_the_named)) return nullptr;
+  const std::list<NamingTable> tables =
+      naming_tables(tables_, named_table_, index, base_, *options_);
+  if (tables.empty()) return nullptr;
 
   Search search(*options_);
   search.begin(pattern_);

@@ -1,4 +1,4 @@
-"""Shows whether an IterableDataset that is read again gives what it gave before a state was saved."""
+"""Shows whether an IterableDataset that is read again gives what it gave in the saved run."""
 
 import collections
 import zlib
