@@ -25,6 +25,8 @@ loader = stoker.torch.Loader(
     device=device,
     drop_last=True,
 )
+if len(loader) == 0:
+    parser.error(f"{args.data} has fewer images than a batch of {loader.batch_size}")
 
 torch.manual_seed(0)
 model = detection.ssdlite320_mobilenet_v3_large(
