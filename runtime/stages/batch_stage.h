@@ -220,14 +220,17 @@ class BatchStage final : public Producer<typename Assembler::Output> {
   }
 
   // Builders count against the queue's capacity, but for those that it takes to occupy the cores.
-  // Many builders finish in bursts, and out of order, so half as many again may wait.
+  // Many builders finish in bursts, and out of order, so half as many again may wait. A slow row
+  // holds up its batch, and the more threads there are, the more batches they fill meanwhile.
   bool can_plan() const noexcept {
     const QueueState& queue = this->output_;
     const std::size_t occupying = (this->limit * rows_for_one_job() - 1) / rules_.size;
     const std::size_t waiting = queue.size - std::min(queue.size, occupying / 2);
     if (queue.closed || waiting >= queue.capacity()) return false;
     if (queue.size == 0 && builders() == 0) return true;
-    return batch_bytes_ > 0 && queue.size + builders() < queue.capacity() + (occupying * 3 / 2) &&
+    const std::size_t behind_a_slow_row = queue.fixed_capacity == 0 ? this->limit / 4 : 0;
+    const std::size_t most = queue.capacity() + std::max(occupying * 3 / 2, behind_a_slow_row);
+    return batch_bytes_ > 0 && queue.size + builders() < most &&
            queue.bytes + reserved_bytes() + batch_bytes_ <= queue.byte_limit;
   }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <filesystem>
 #include <future>
+#include <mutex>
 #include <set>
 #include <thread>
 
@@ -189,6 +190,43 @@ TEST(Scheduling, AQuickMapHasFewLargeElementsQueuedForIt) {
   EXPECT_EQ(drain(stream).size(), 100);
   const std::vector<StageStatistics> stages = stream.statistics().stages;
   EXPECT_LE(stages[stages.size() - 2].queue.capacity, 4);
+}
+
+// Each row takes long enough to be a job of its own, and the first waits for the fifth batch.
+struct SlowFirstRow : detail::VectorAssembler<Number> {
+  struct Writer : detail::VectorAssembler<Number>::Writer {
+    void write(BatchBuilder& builder, std::size_t row, Number value,
+               const Identity& identity) const {
+      std::this_thread::sleep_for(std::chrono::milliseconds(4));
+      if (value == 64) reached->set_value();
+      EXPECT_TRUE(value != 0 || reached->get_future().wait_for(std::chrono::seconds(20)) ==
+                                    std::future_status::ready);
+      builder[row].emplace(identity, Number{});
+    }
+    std::promise<void>* reached = nullptr;
+  };
+  static std::size_t expected_bytes(std::size_t rows) { return rows * sizeof(Number); }
+  Writer writer(const std::stop_token& /*stop*/) const { return {.reached = reached}; }
+  std::promise<void>* reached = nullptr;
+};
+
+TEST(Scheduling, ManyThreadsGoOnToLaterBatchesBehindASlowRow) {
+  std::promise<void> reached;
+  std::mutex mutex;
+  std::vector<std::jthread> started;
+  const Executor threads{16, [&](std::function<void()> task) {
+                           const std::scoped_lock lock(mutex);
+                           started.emplace_back(std::move(task));
+                         }};
+  auto batches = detail::flow_of(detail::chain_of(from_values(up_to(96)))
+                                     .batch(SlowFirstRow{.reached = &reached}, 16, {}, {}));
+  EXPECT_EQ(collect(std::move(batches), {.executor = threads}).size(), 6);
+  const auto take_all = [&] {
+    const std::scoped_lock lock(mutex);
+    return std::exchange(started, {});
+  };
+  while (!take_all().empty()) {  // Joins them. One may have been about to start another.
+  }
 }
 
 TEST(Scheduling, FinishesOnAnExecutorThatNeverRunsATask) {
